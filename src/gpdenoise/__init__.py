@@ -1,0 +1,1 @@
+"""Fast image denoising on a CPU, with error bars."""
