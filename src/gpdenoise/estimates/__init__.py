@@ -1,0 +1,1 @@
+"""Initial estimates: one module each."""

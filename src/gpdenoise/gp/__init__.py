@@ -1,0 +1,1 @@
+"""Gaussian process stages that refine the initial estimates."""

@@ -1,0 +1,1 @@
+"""Matching, gathering, aggregation and the vector primitives under them."""

@@ -1,0 +1,1 @@
+"""Axes, colour, tiling, threads, and running a recipe."""
