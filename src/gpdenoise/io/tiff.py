@@ -1,0 +1,311 @@
+"""TIFF, with BigTIFF, ImageJ and OME-TIFF.
+
+Each page goes back in its old place with its old tags, so that whatever describes the pages
+stays true without being understood here.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL.ExifTags import Base
+from tifffile import (
+    COMPRESSION,
+    EXTRASAMPLE,
+    PHOTOMETRIC,
+    TiffFile,
+    TiffPage,
+    TiffPages,
+    TiffPageSeries,
+    TiffWriter,
+)
+
+from gpdenoise.io import ome, tiff_tags
+from gpdenoise.io.document import (
+    BILEVEL,
+    CAMERA_RAW,
+    Colour,
+    Document,
+    FileError,
+    Format,
+    Image,
+    check_size,
+    palette_colour,
+)
+from gpdenoise.io.tiff_tags import Tag
+
+_PHOTOMETRIC: dict[Colour | None, int] = {
+    "grey": PHOTOMETRIC.MINISBLACK,
+    "RGB": PHOTOMETRIC.RGB,
+    "CMYK": PHOTOMETRIC.SEPARATED,
+}
+_COLOUR = {photometric: colour for colour, photometric in _PHOTOMETRIC.items()}
+_KEPT_COMPRESSION = {"NONE", "LZW", "PACKBITS", "DEFLATE", "ADOBE_DEFLATE", "LZMA", "ZSTD"}
+# Other kinds are makers' own formats, whose tags hold offsets into the old file.
+_KEPT_KINDS = {"generic", "imagej", "ome", "shaped"}
+_GDAL_NODATA = 42113
+_CLASSIC_BYTES = 2**31  # half of the true limit, as compression can enlarge noise
+
+
+class _Run(NamedTuple):
+    """Planes that are written in one call, from page number `position` on."""
+
+    position: int
+    planes: slice
+    tags: list[Tag]
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """How an image was stored."""
+
+    runs: list[_Run]
+    page_shape: tuple[int, ...]
+    options: dict[str, Any]
+    """Arguments of `TiffWriter.write`."""
+    type_name: str
+    byteorder: Any = None
+    bigtiff: bool = False
+    is_ome: bool = False
+
+
+def _read(path: Path) -> Document:
+    document = Document(TIFF)
+    # These flags would have tifffile guess at pages from a few, or open neighbouring files.
+    with TiffFile(path, is_uniform=False, is_mmstack=False, is_ndtiff=False) as tiff:
+        first = tiff.pages.first
+        check_size(first.imagelength * first.imagewidth)
+        if _is_camera_raw(first):
+            raise FileError(CAMERA_RAW)
+        if tiff.ome_metadata:
+            ome.check_self_contained(tiff.ome_metadata)
+        if tiff.is_micromanager:
+            document.drop("Micro-Manager's index and display settings")
+        document.metadata = tiff_tags.read_metadata(first, document)
+        chosen = list(_series_to_keep(tiff, document))
+        check_size(sum(series.size // series.keyframe.samplesperpixel for series in chosen))
+        document.images = [_read_series(series, document) for series in chosen]
+    if not document.images:
+        raise FileError("holds only previews; export the full image")
+    return document
+
+
+def _is_camera_raw(first: TiffPage) -> bool:
+    file = first.parent.filehandle
+    file.seek(8)
+    is_canon = file.read(3) == b"CR\x02"
+    children = TiffPages(first) if first.subifds else ()
+    photometrics = {page.keyframe.photometric for page in (first, *children)}
+    return (
+        is_canon or first.is_dng or bool(photometrics & {PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW})
+    )
+
+
+def _series_to_keep(tiff: TiffFile, document: Document) -> Iterator[TiffPageSeries]:
+    """Every page in some series, except small copies of the noisy image."""
+    # tifffile calls a page a level if it is smaller than another, though it may be unrelated.
+    found = [level for series in tiff.series for level in series.levels]
+    covered = {page.offset for series in found for page in series if page is not None}
+    found += [TiffPageSeries([p.aspage()]) for p in tiff.pages if p.offset not in covered]
+    for series in found:
+        if series.keyframe.subifds:
+            document.drop("the pyramid levels and other sub-images")
+        if series.keyframe.is_subifd:
+            continue
+        # OME counts pages, so none of its own may go.
+        if series.keyframe.is_reduced and not tiff.is_ome:
+            document.drop("the reduced-size pages")
+        else:
+            yield series
+
+
+def _read_series(series: TiffPageSeries, document: Document) -> Image:
+    key, tiff = series.keyframe, series.keyframe.parent
+    if key.bitspersample == 1 and key.photometric != PHOTOMETRIC.PALETTE:
+        raise FileError(BILEVEL)
+    if key.dtype is None or key.dtype.kind not in "uif" or not isinstance(key.bitspersample, int):
+        raise FileError("has complex or unusual samples; export it as integers or floats")
+    pages = [None if page is None else page.aspage() for page in series]
+    _check_whole(series, pages)
+    options = _write_options(key, document)
+    planes = series.asarray().reshape(-1, *key.shape)
+    shape, axes = _shape_and_axes(series)
+    bits = key.bitspersample if key.bitspersample < 8 * planes.itemsize else None
+    relaid = series.kind not in _KEPT_KINDS | {""} or (series.is_truncated and tiff.is_shaped)
+
+    # In microscopy a palette is only a way to display measured values.
+    if key.photometric == PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome):
+        planes, colour = _expand_palettes(planes, pages, document)
+        options |= {"photometric": _PHOTOMETRIC[colour], "colormap": None}
+        bits, relaid = None, relaid or tiff.is_shaped
+        if colour == "RGB":
+            shape, axes = (*shape, 3), axes + "S"
+            options["planarconfig"] = "contig"
+    if bits and planes.dtype.kind != "u":
+        bits = None  # 24-bit floats and the like are widened
+    if bits:
+        if options["compression"] != COMPRESSION.NONE:
+            document.note(f"{bits}-bit samples written uncompressed")
+        options |= {"compression": COMPRESSION.NONE, "predictor": False, "tile": None}
+
+    image = _split_samples(planes.reshape(shape), axes, key, options)
+    if relaid:
+        options["metadata"] = {"axes": axes}
+    # ImageJ reads only the first page's tags, and expects all planes to follow its pixels.
+    if relaid or series.kind == "imagej" or len(pages) != len(planes):
+        spans = [(key, slice(None))]
+    else:
+        spans = [(page, slice(i, i + 1)) for i, page in enumerate(pages) if page is not None]
+    runs = [
+        _Run(page.index, span, tiff_tags.copy_tags(page, document, standard_only=relaid))
+        for page, span in spans
+    ]
+    image = replace(image, bits=bits, blank=key.nodata if _GDAL_NODATA in key.tags else None)
+    layout = _Layout(
+        runs,
+        planes.shape[1:],
+        options,
+        image.type_name,
+        tiff.byteorder,
+        tiff.is_bigtiff,
+        tiff.is_ome,
+    )
+    return replace(image, native=layout)
+
+
+def _check_whole(series: TiffPageSeries, pages: list[TiffPage | None]) -> None:
+    """Refuse a file cut short, which tifffile would pad, or read as fewer planes."""
+    tiff = series.keyframe.parent
+    end = max(np.add(page.dataoffsets, page.databytecounts).max() for page in pages if page)
+    planes = (tiff.imagej_metadata or {}).get("images", 1)
+    if end > tiff.filehandle.size or (planes > len(pages) and series.kind == "generic"):
+        raise EOFError("it is cut short")
+
+
+def _shape_and_axes(series: TiffPageSeries) -> tuple[tuple[int, ...], str]:
+    """The series without axes of length one, and with `I` for each axis of unknown meaning."""
+    key = series.keyframe
+    kept = [(n, a) for n, a in zip(series.shape, series.axes, strict=True) if n > 1 or a in "YX"]
+    shape = tuple(n for n, _ in kept)
+    axes = "".join(a if a in "YXSCZT" else "I" for _, a in kept)
+    if shape[-key.ndim :] == key.shape and "Y" in axes and "X" in axes:
+        return shape, axes
+    count = series.size // key.size
+    return ((count, *key.shape), "I" + key.axes) if count > 1 else (key.shape, key.axes)
+
+
+def _write_options(key: TiffPage, document: Document) -> dict[str, Any]:
+    photometric, compression = PHOTOMETRIC(key.photometric), COMPRESSION(key.compression)
+    if photometric == PHOTOMETRIC.YCBCR and compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
+        photometric = PHOTOMETRIC.RGB  # The decoder converts it.
+    if photometric not in (*_COLOUR, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE):
+        raise FileError(f"has {photometric.name} colour; export it as grey, RGB or CMYK")
+    if compression.name not in _KEPT_COMPRESSION:
+        document.note(f"{compression.name} compression replaced by lossless Deflate")
+        compression = COMPRESSION.ADOBE_DEFLATE
+    return {
+        "photometric": photometric,
+        "planarconfig": key.planarconfig if key.samplesperpixel > 1 else None,
+        "extrasamples": key.extrasamples or None,
+        "colormap": key.colormap if photometric == PHOTOMETRIC.PALETTE else None,
+        "compression": compression,
+        "predictor": key.predictor > 1 and compression != COMPRESSION.NONE,
+        "tile": key.tile,
+        "volumetric": key.is_volumetric,
+        "metadata": None,
+    }
+
+
+def _expand_palettes(
+    planes: NDArray[Any], pages: list[TiffPage | None], document: Document
+) -> tuple[NDArray[Any], Colour]:
+    palettes = np.array([page.colormap for page in pages if page]).transpose(0, 2, 1)
+    # Entries should have 16 bits, but some writers store 8.
+    palettes = (palettes >> 8 if palettes.max() > 255 else palettes).astype(np.uint8)
+    colour = palette_colour(document, palettes)
+    tables = palettes if colour == "RGB" else palettes[..., 0]
+    return np.stack([t.take(p, axis=0) for t, p in zip(tables, planes, strict=True)]), colour
+
+
+def _split_samples(
+    samples: NDArray[Any], axes: str, key: TiffPage, options: dict[str, Any]
+) -> Image:
+    """Part the alpha from the rest. Only RGB is colour: other samples are separate channels."""
+    colour = _COLOUR.get(options["photometric"])
+    if options["planarconfig"] is None:
+        return Image(samples, axes, colour)
+    axis = key.axes.index("S") - key.ndim if "S" in key.axes else -1
+    # From the first alpha on, extra samples are masks.
+    masks = len(np.trim_zeros(np.array(key.extrasamples), "f"))
+    pixels, alpha = np.split(samples, [samples.shape[axis] - masks], axis)
+    if pixels.shape[axis] != {"grey": 1, "RGB": 3, "CMYK": 4, None: 0}[colour]:
+        colour = None
+    if colour != "RGB":
+        axes = axes.replace("S", "C" if pixels.shape[axis] > 1 else "S")
+    if masks > 1 or EXTRASAMPLE.ASSOCALPHA in key.extrasamples:
+        colour = None
+    return Image(pixels, axes, colour, alpha if masks else None, axis)
+
+
+def _new_layout(image: Image, position: int, document: Document) -> _Layout:
+    """The layout for an image that did not come from a TIFF."""
+    shape, axis = list(image.samples().shape), image.sample_axis
+    options: dict[str, Any] = {
+        "photometric": _PHOTOMETRIC.get(image.colour, PHOTOMETRIC.MINISBLACK),
+        "compression": COMPRESSION.ADOBE_DEFLATE,
+        "metadata": {"axes": image.axes} if image.is_stack else None,
+    }
+    if axis is not None and shape[axis] == 1:
+        del shape[axis]
+    elif axis is not None:
+        options["planarconfig"] = "contig" if axis == -1 else "separate"
+    if image.alpha is not None:
+        options["extrasamples"] = [EXTRASAMPLE.UNASSALPHA]
+    runs = [_Run(position, slice(None), tiff_tags.tags_from_metadata(document))]
+    return _Layout(runs, tuple(shape), options, image.type_name)
+
+
+def _write(path: Path, document: Document) -> None:
+    calls: list[tuple[int, dict]] = []
+    for position, image in enumerate(document.images):
+        layout = image.native or _new_layout(image, position, document)
+        calls += _calls(image, layout, document)
+    calls.sort(key=lambda call: call[0])
+    bigtiff = layout.bigtiff or sum(call["data"].nbytes for _, call in calls) > _CLASSIC_BYTES
+    calls[0][1]["extratags"] += tiff_tags.exif_placeholders(document, bigtiff=bigtiff)
+    with TiffWriter(path, bigtiff=bigtiff, byteorder=layout.byteorder, ome=False) as writer:
+        for _, arguments in calls:
+            writer.write(software=False, **arguments)
+    tiff_tags.append_exif(path, document)
+
+
+def _calls(image: Image, layout: _Layout, document: Document) -> Iterator[tuple[int, dict]]:
+    """The position and the arguments of `TiffWriter.write` for each of an image's runs."""
+    samples, options = image.samples(), layout.options | {"bitspersample": image.bits}
+    retyped = image.type_name != layout.type_name
+    if retyped and options["photometric"] == PHOTOMETRIC.PALETTE:
+        document.drop("the display palette")
+        options |= {"photometric": PHOTOMETRIC.MINISBLACK, "colormap": None}
+    for position, span, stored in layout.runs:
+        tags, resolution = tiff_tags.split_resolution(stored)
+        for tag in [tag for tag in tags if retyped and tag.code in tiff_tags.TYPE_BOUND]:
+            document.drop(f"the {Base(int(tag.code)).name} tag")
+            tags.remove(tag)
+        if layout.is_ome and position == 0:
+            at = [tag.code for tag in tags].index(Base.ImageDescription)
+            xml = ome.renewed(tags[at].value, samples.dtype if retyped else None)
+            tags[at] = tags[at]._replace(value=xml)
+        data = samples if options["metadata"] else samples.reshape(-1, *layout.page_shape)[span]
+        yield position, {"data": data, "extratags": tags, **options, **resolution}
+
+
+TIFF = Format(
+    "TIFF",
+    (".tif", ".tiff", ".ome.tif", ".ome.tiff"),
+    (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    _read,
+    _write,
+)
