@@ -1,16 +1,18 @@
 """BM3D: Dabov, Foi, Katkovnik and Egiazarian, doi:10.1109/TIP.2007.901238."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpdenoise.arrays import Array, Floats, Indices, Planes
 from gpdenoise.grain import coefficient_variance
-from gpdenoise.observed import Observed
+from gpdenoise.parts import part
 from gpdenoise.patches.jit import kernel, step
 from gpdenoise.patches.matching import Search, match
 from gpdenoise.patches.rows import Blend, aligned, batches, gather
 from gpdenoise.patches.simd import X8, X64, at, exceeds, load, splat, store, total
+from gpdenoise.steps import Observed
 
 SIZE = 8
 _KAISER = np.outer(np.kaiser(SIZE, 2.0), np.kaiser(SIZE, 2.0)).astype(np.float32)
@@ -42,6 +44,7 @@ def _with_inverse(basis: Array) -> Floats:
 _TRANSFORMS = {"dct": _with_inverse(_dct()), "bior1.5": _with_inverse(_bior15())}
 
 
+@part("bm3d")
 @dataclass(frozen=True)
 class Bm3d:
     """Hard thresholding, then Wiener filtering if `wiener` is given. Colour is matched on luma."""
@@ -51,7 +54,7 @@ class Bm3d:
     transform: str = "dct"  # of the hard-thresholding pass
     threshold: float = 2.7
 
-    def __call__(self, noisy: Observed) -> Planes:
+    def __call__(self, noisy: Observed, earlier: Sequence[Planes] = ()) -> Planes:
         groups = match(noisy.planes[0], self.hard)
         basic = np.stack(
             [
@@ -68,6 +71,8 @@ class Bm3d:
 
 # The cheap estimate that the network and the presets start from.
 PILOT = Bm3d(Search(count=8, window=16, stride=4), threshold=3.0)
+# The paper's groups, transforms and threshold.
+FULL = Bm3d(Search(count=16, window=48, stride=4), Search(count=32, window=48, stride=2), "bior1.5")
 
 
 def _filter(

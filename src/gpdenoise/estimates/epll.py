@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from gpdenoise.arrays import Array, Floats, Indices, Planes
+from gpdenoise.parts import part
 from gpdenoise.patches.jit import kernel
 from gpdenoise.patches.products import multiply
 from gpdenoise.patches.rows import Blend, aligned, batches, bell, gather
@@ -36,6 +37,7 @@ _SCORED_AT_ONCE = 192  # patches, whose projections on every axis stay in cache
 _WINDOW = bell(SIZE, 2.0)
 
 
+@part("patch_prior")
 @dataclass(frozen=True)
 class PatchPrior:
     """A zero-mean Gaussian mixture over patches less their mean, in units of the noise.
@@ -99,6 +101,7 @@ class PatchFilter:
         return multiply(spectra[None], self._axes[:, None], shapes) + rows * removed[:, -1:]
 
 
+@part("epll")
 @dataclass(frozen=True)
 class Epll:
     """Each plane is restored on its own."""

@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from scipy.special import chdtri
 
 from gpdenoise.arrays import Array, Floats, Indices, Planes
+from gpdenoise.parts import part
 from gpdenoise.patches.jit import kernel, step
 from gpdenoise.patches.matching import Search, match
 from gpdenoise.patches.rows import Blend, aligned, batches, bell, gather, grid, row_length
@@ -123,6 +124,7 @@ class Pursuit:
         return coding
 
 
+@part("lssc")
 @dataclass(frozen=True)
 class Lssc:
     """Colour is grouped on luma, and coded plane by plane with luma's dictionary."""

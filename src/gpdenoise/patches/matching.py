@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpdenoise.arrays import Array, Floats, Indices
+from gpdenoise.parts import part
 from gpdenoise.patches.jit import kernel, step
 from gpdenoise.patches.rows import aligned
 from gpdenoise.patches.simd import X16, at, high_bits, load, minimum, smallest, splat, store
@@ -14,6 +15,7 @@ _FAR = 1e15
 _LAST_KEY = 0xFFFFFFFF
 
 
+@part("search")
 @dataclass(frozen=True)
 class Search:
     """Where similar patches are sought."""

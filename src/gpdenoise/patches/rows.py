@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpdenoise.arrays import Floats, Indices
+from gpdenoise.arrays import Array, Floats, Indices
 from gpdenoise.patches.jit import kernel
 from gpdenoise.patches.simd import Width, at, lanes, load, store
 
@@ -13,10 +13,10 @@ from gpdenoise.patches.simd import Width, at, lanes, load, store
 BATCH = 3200
 
 
-def aligned(shape: tuple[int, ...]) -> Floats:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+def aligned(shape: tuple[int, ...], *, zeroed: bool = True) -> Floats:
+    """An array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    memory = np.zeros(size + 16, np.float32)
+    memory = (np.zeros if zeroed else np.empty)(size + 16, np.float32)
     start = -memory.__array_interface__["data"][0] % 64 // 4
     return memory[start : start + size].reshape(shape)
 
@@ -26,9 +26,21 @@ def row_length(size: int) -> int:
     return -(-size * size // 64) * 64
 
 
+def empty_rows(shape: tuple[int, ...], size: int) -> Floats:
+    """Room for patches."""
+    return aligned((*shape, row_length(size)), zeroed=row_length(size) > size * size)
+
+
+def corners(side: int, size: int, stride: int) -> Array:
+    """Where patches start along one axis: `stride` apart, with the last flush against the end."""
+    if side < size:
+        raise ValueError(f"a patch of {size} pixels does not fit in {side}")
+    return np.append(np.arange(0, side - size, stride), side - size)
+
+
 def grid(shape: tuple[int, ...], size: int, stride: int) -> Indices:
     """Flat positions of the corners of patches, `stride` apart, that cover a plane."""
-    ys, xs = (np.append(np.arange(0, side - size, stride), side - size) for side in shape)
+    ys, xs = (corners(side, size, stride) for side in shape)
     return (ys[:, None] * shape[1] + xs).astype(np.int32).ravel()
 
 
@@ -43,7 +55,7 @@ def gather(plane: Floats, positions: Indices, size: int, out: Floats | None = No
 
     `out` is an earlier result, at least as long, whose memory is used again.
     """
-    rows = aligned((*positions.shape, row_length(size))) if out is None else out[: len(positions)]
+    rows = empty_rows(positions.shape, size) if out is None else out[: len(positions)]
     _gather(plane, positions.ravel(), lanes(size), rows.reshape(positions.size, -1))
     return rows
 

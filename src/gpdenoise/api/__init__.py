@@ -1,0 +1,1 @@
+"""The public functions, and all checking of their arguments."""

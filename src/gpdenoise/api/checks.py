@@ -1,0 +1,102 @@
+"""Check the public functions' arguments. Each error names the argument and the remedy."""
+
+import math
+from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpdenoise.arrays import Array
+from gpdenoise.pipeline.axes import LETTERS, Axes
+
+
+def as_image(image: ArrayLike, name: str = "image") -> Array:
+    array = image if np.ma.isMaskedArray(image) else np.asarray(image)
+    assert isinstance(array, np.ndarray)
+    if array.dtype.kind not in "iuf":
+        remedy = {
+            "c": "denoise its real and imaginary parts separately",
+            "b": "a two-level image has no noise to remove",
+        }.get(array.dtype.kind, "give an array of integers or floats")
+        raise TypeError(f"{name} has type {array.dtype}; {remedy}")
+    if array.ndim < 2 or array.size == 0:
+        raise ValueError(f"{name} has shape {array.shape}; give at least one row and one column")
+    return array
+
+
+def as_axes(letters: str | None, image: Array) -> Axes:
+    if letters is None:
+        letters = _usual_letters(image)
+    if not isinstance(letters, str):
+        raise TypeError(f"axes is {letters!r}; give a string such as 'ZYX'")
+    letters = letters.upper()
+    once = letters.count("Y") == letters.count("X") == 1 and letters.count("S") <= 1
+    if len(letters) != image.ndim or not once or set(letters) - set(LETTERS):
+        raise ValueError(
+            f"axes is {letters!r} but the image has shape {image.shape}; give one of the letters "
+            f"{LETTERS} for each axis, with Y and X once each"
+        )
+    axes = Axes(letters, image.shape)
+    if "S" in letters and axes.length("S") > 4:
+        raise ValueError(
+            f"axes is {letters!r}, but S is grey or RGB with any alpha, not {axes.length('S')} "
+            "samples; use C for separate channels"
+        )
+    return axes
+
+
+def _usual_letters(image: Array) -> str:
+    last = image.shape[-1]
+    if image.ndim == 2:
+        return "YX"
+    if image.ndim == 3 and (
+        last == 3 or (last == 4 and image[..., 3].min() == image[..., 3].max())
+    ):
+        return "YXS"
+    if image.ndim == 3 and last > 4:
+        return "IYX"
+    leading = "TZC"[-(image.ndim - 2) :].rjust(image.ndim - 2, "I")
+    likely = [f"{leading}YX", f"{leading[:-1]}YXS", f"{leading[:-1]}YXC"][:: -1 if last < 5 else 1]
+    raise ValueError(
+        f"axes is needed for an image of shape {image.shape}; try "
+        f"{' or '.join(map(repr, likely))} (S: RGB and alpha, C: separate channels)"
+    )
+
+
+def fitted_to(axes: Axes, parameter: float | Array) -> float | Array:
+    """A noise parameter in a shape that broadcasts against the image."""
+    if isinstance(parameter, float):
+        return parameter
+    shape, channel = parameter.shape, "C" if "C" in axes.letters else "S"
+    if len(shape) == 1 and channel in axes.letters:
+        if channel == "S" and shape[0] == axes.colours == axes.length("S") - 1:
+            parameter = np.append(parameter, 0)  # for alpha
+        if len(parameter) == axes.length(channel):
+            return parameter.reshape(axes.shape_along(channel))
+    if shape == tuple(
+        n for letter, n in zip(axes.letters, axes.shape, strict=True) if letter in "YX"
+    ):
+        return parameter.reshape(axes.shape_along("YX"))
+    whole = len(shape) == len(axes.shape)
+    if shape == (1,) or (
+        whole and all(n in (1, m) for n, m in zip(shape, axes.shape, strict=True))
+    ):
+        return parameter
+    raise ValueError(
+        f"sigma has shape {shape} but the image is {axes.shape} ({axes.letters}); "
+        "give one value, one for each channel, or one for each pixel"
+    )
+
+
+def as_strength(strength: float) -> float:
+    if not isinstance(strength, Real):
+        raise TypeError(f"strength is {strength!r}; give a number, such as 1.0")
+    if not 0 <= float(strength) < math.inf:
+        raise ValueError(f"strength is {strength}; give a finite number of zero or more")
+    return float(strength)
+
+
+def as_workers(workers: int | None) -> int | None:
+    if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
+        raise ValueError(f"workers is {workers!r}; give a whole number from 1, or None for all")
+    return workers

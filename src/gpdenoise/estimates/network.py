@@ -1,0 +1,53 @@
+"""A small network that corrects the estimate before it, run through ONNX Runtime."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from gpdenoise.arrays import Planes
+from gpdenoise.parts import part
+from gpdenoise.steps import Observed
+
+
+@lru_cache(maxsize=8)
+def _session(graph: bytes) -> Any:
+    # ONNX Runtime sends telemetry unless it is told not to before it is imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # tiles are the unit of parallel work
+    options.enable_mem_pattern = False  # or each new tile shape would reserve memory of its own
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+@part("network")
+@dataclass(frozen=True)
+class Network:
+    """Each `view`, from 0 to 7, shows the network the tile turned or mirrored another way."""
+
+    grey: bytes
+    colour: bytes
+    pilot: int = -1  # which earlier estimate it corrects
+    view: int = 0
+
+    def __post_init__(self) -> None:
+        # "location" is the key by which an ONNX tensor points at another file.
+        if b"location" in self.grey or b"location" in self.colour:
+            raise ValueError("a network must hold its own weights")
+
+    def __call__(self, noisy: Observed, earlier: Sequence[Planes]) -> Planes:
+        turns, mirror = self.view % 4, -1 if self.view >= 4 else 1
+        feed = {
+            name: np.ascontiguousarray(np.rot90(planes[:, ::mirror], turns, (1, 2)))[None]
+            for name, planes in (("noisy", noisy.planes), ("pilot", earlier[self.pilot]))
+        }
+        session = _session(self.grey if len(noisy.planes) == 1 else self.colour)
+        (estimate,) = session.run(None, {**feed, "grain": noisy.grain[None]})
+        return np.ascontiguousarray(np.rot90(estimate[0], -turns, (1, 2))[:, ::mirror])

@@ -1,0 +1,63 @@
+"""Each initial estimate on its own, and a way to add yours.
+
+`image` and `sigma` mean what they do in `gpdenoise.denoise`, and so do the keywords `axes`,
+`workers` and `progress`.
+"""
+
+from functools import cache
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from gpdenoise.api.denoising import denoise
+from gpdenoise.arrays import Array
+from gpdenoise.estimates import plugin
+from gpdenoise.estimates.bm3d import FULL
+from gpdenoise.models.model import PRIORS, Model, load_model
+from gpdenoise.pipeline.tiles import Tiling
+
+__all__ = ["bm3d", "epll", "lssc", "register"]
+
+
+def bm3d(image: ArrayLike, sigma: ArrayLike, **options: Any) -> Array:
+    """BM3D: hard thresholding and then Wiener filtering of groups of similar patches.
+
+    Dabov, Foi, Katkovnik and Egiazarian, IEEE Transactions on Image Processing, 2007.
+    """
+    return denoise(image, sigma, model=Model((FULL,), Tiling(halo=32)), **options)
+
+
+def epll(image: ArrayLike, sigma: ArrayLike, **options: Any) -> Array:
+    """EPLL: the image whose patches are likeliest under a Gaussian mixture.
+
+    Zoran and Weiss, International Conference on Computer Vision, 2011.
+    """
+    return denoise(image, sigma, model=_fitted("epll"), **options)
+
+
+def lssc(image: ArrayLike, sigma: ArrayLike, **options: Any) -> Array:
+    """LSSC: similar patches coded with the same few atoms of a learned dictionary.
+
+    Mairal, Bach, Ponce, Sapiro and Zisserman, International Conference on Computer Vision, 2009.
+    """
+    return denoise(image, sigma, model=_fitted("lssc"), **options)
+
+
+def register(name: str, function: plugin.Denoiser) -> None:
+    """Make `function(image, sigma)` available to `fit(..., estimators=[name])`.
+
+    It is given one tile at a time, perhaps from several threads at once: float64 (y, x) or
+    (y, x, 3) in the image's units, with white Gaussian noise of standard deviation `sigma`. It
+    returns an array of the same shape. A model file holds only the name, so register it again
+    before using the model, or declare it in the entry-point group `gpdenoise.estimators`.
+    """
+    if not (isinstance(name, str) and name):
+        raise TypeError(f"name is {name!r}; give a string")
+    if not callable(function):
+        raise TypeError(f"function is {function!r}; give a function(image, sigma)")
+    plugin.registered[name] = function
+
+
+@cache
+def _fitted(name: str) -> Model:
+    return load_model(PRIORS / f"{name}.gpd")

@@ -1,0 +1,62 @@
+"""A fitted denoiser."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from gpdenoise.atomic import written_whole
+from gpdenoise.models import file
+from gpdenoise.pipeline.run import Pipeline
+
+BUILT_IN = Path(__file__).with_name("weights")
+PRIORS = BUILT_IN / "priors"  # one-step models, for the estimates that are fitted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Pipeline):
+    """A recipe with all of its fitted arrays, as `fit` and `load_model` return it."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained file, whole or not at all, in place of any that is there."""
+        with written_whole(Path(path), overwrite=True) as temporary, temporary.open("wb") as stream:
+            file.write(stream, Pipeline(self.steps, self.tiling, self.error_bars))
+
+    def __repr__(self) -> str:
+        return f"<Model: {', '.join(type(step).__name__ for step in self.steps)}>"
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.gpd"))
+
+
+def load_model(name_or_path: str | os.PathLike[str]) -> Model:
+    """Open a built-in model by its name, or a model file. Nothing in the file runs as code.
+
+    Raises
+    ------
+    ValueError
+        If there is no such model, or the file is damaged or comes from a newer gpdenoise.
+    """
+    if isinstance(name_or_path, str) and name_or_path in built_in_names():
+        return _built_in(name_or_path)
+    if not Path(name_or_path).is_file():
+        raise ValueError(
+            f"model {str(name_or_path)!r} is neither a file nor a built-in name; "
+            f"give a model file or one of {', '.join(built_in_names())}"
+        )
+    return _read(Path(name_or_path))
+
+
+@cache
+def _built_in(name: str) -> Model:
+    return _read(BUILT_IN / f"{name}.gpd")
+
+
+def _read(path: Path) -> Model:
+    with path.open("rb") as stream:
+        try:
+            pipeline = file.read(stream)
+        except ValueError as error:
+            raise ValueError(f"model {path} {error}") from error
+    return Model(pipeline.steps, pipeline.tiling, pipeline.error_bars)

@@ -1,0 +1,21 @@
+"""The dataclasses that a model file may hold.
+
+A part's name and its fields' names are the file format: to change one, raise the format's version
+and migrate old files.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+Part = TypeVar("Part", bound=type)
+PARTS: dict[str, type] = {}
+
+
+def part(name: str) -> Callable[[Part], Part]:
+    """Let a model file hold this dataclass, under this name."""
+
+    def register(cls: Part) -> Part:
+        PARTS[name] = cls
+        return cls
+
+    return register

@@ -1,0 +1,94 @@
+"""Spread work over the cores, without oversubscribing them."""
+
+import multiprocessing
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Job = TypeVar("Job")
+Progress = Callable[[int, int], None]  # jobs done, and jobs in all
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@lru_cache(maxsize=1)
+def _libraries(imported_modules: int) -> ThreadpoolController:
+    """Finding the loaded BLAS libraries is slow, and only an import can change them."""
+    return ThreadpoolController()
+
+
+class _Process:
+    """What all the calls in one process share."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.cores = threading.Semaphore(_cores())
+        self._lock, self._calls, self._limits = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def serial_blas(self) -> Iterator[None]:
+        """BLAS's thread count is global, so the last call out restores it."""
+        with self._lock:
+            if self._calls == 0:
+                libraries = _libraries(len(sys.modules))
+                self._limits.enter_context(libraries.limit(limits=1, user_api="blas"))
+            self._calls += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._calls -= 1
+                if self._calls == 0:
+                    self._limits.close()
+
+
+_process, _this_thread = _Process(), threading.local()
+serial_blas = _process.serial_blas
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_process.reset)
+
+
+def stop_if_cancelled() -> None:
+    """A long job calls this now and then, so that it ends soon after Ctrl-C or a failure."""
+    if (cancelled := getattr(_this_thread, "cancelled", None)) and cancelled.is_set():
+        raise CancelledError
+
+
+def run_all(
+    work: Callable[[Job], object],
+    jobs: Sequence[Job],
+    workers: int | None,
+    progress: Progress | None = None,
+) -> None:
+    """Do every job. By default use all cores, but one in a worker process: it has siblings."""
+    if workers is None:
+        workers = 1 if multiprocessing.parent_process() else _cores()
+    cancelled = threading.Event()
+
+    def on_a_core(job: Job) -> None:
+        _this_thread.cancelled = cancelled
+        with _process.cores:
+            stop_if_cancelled()
+            work(job)
+
+    # Even one worker is a thread of its own, which leaves the caller free to take Ctrl-C.
+    pool = ThreadPoolExecutor(workers, "gpdenoise")
+    with serial_blas():
+        try:
+            for done, _ in enumerate(pool.map(on_a_core, jobs), 1):
+                if progress:
+                    progress(done, len(jobs))
+        finally:
+            cancelled.set()
+            pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,46 @@
+"""What a recipe is made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gpdenoise.arrays import Array, Floats, Planes
+from gpdenoise.grain import OCTAVES
+from gpdenoise.parts import part
+
+
+class Observed(NamedTuple):
+    """A noisy tile."""
+
+    planes: Planes
+    grain: Floats  # one row for each plane: see `gpdenoise.grain`
+    # (planes + level) * sigma is in the image's own units, for estimates that depend on those.
+    level: Array = np.zeros((1, 1, 1))
+    sigma: float = 1.0
+
+    @classmethod
+    def white(cls, planes: Planes) -> "Observed":
+        return cls(planes, np.zeros((len(planes), len(OCTAVES)), np.float32))
+
+
+class Step(Protocol):
+    """Makes one more estimate of a tile. `earlier` holds those of the steps before it, in order.
+
+    A step is a frozen dataclass of numbers, strings, arrays and other such dataclasses, which is
+    what a model file can hold.
+    """
+
+    def __call__(self, noisy: Observed, earlier: Sequence[Planes]) -> Planes: ...
+
+
+@part("average")
+@dataclass(frozen=True)
+class Average:
+    """The plain mean of the last few estimates."""
+
+    count: int
+
+    def __call__(self, noisy: Observed, earlier: Sequence[Planes]) -> Planes:
+        return np.mean(earlier[-self.count :], axis=0)

@@ -1,0 +1,81 @@
+"""The clean images and the noise that built-in networks and models learn from."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+from PIL import Image
+
+from gpdenoise import grain
+from gpdenoise.arrays import Array, Planes
+from gpdenoise.colour import opponent_basis
+from gpdenoise.steps import Observed
+from gpdenoise.training.synthetic import drawing
+
+_DRAWN_SHARE = 0.14
+_GREY = np.array([[0.299, 0.587, 0.114]])
+
+
+class Diet:
+    """Random crops of the photos under a folder, and drawings. Every tenth photo validates."""
+
+    def __init__(self, folder: Path, *, validation: bool = False) -> None:
+        paths = sorted(path for path in folder.rglob("*") if path.is_file())
+        chosen = [path for i, path in enumerate(paths) if (i % 10 == 4) == validation]
+        if not chosen:
+            raise ValueError(f"{folder} has too few images; give the folder of training photos")
+        self._photos = [
+            np.asarray(photo.resize((int(photo.width * zoom), int(photo.height * zoom))))
+            for photo in (Image.open(path).convert("RGB") for path in chosen)
+            for zoom in (1, 1, 0.75, 0.5)
+        ]
+
+    def clean(self, rng: Generator, side: int, channels: int) -> Array:
+        """Luma, or luma and chroma, on the scale of 0 to 255."""
+        rgb = drawing(rng, side) if rng.random() < _DRAWN_SHARE else self._crop(rng, side)
+        rgb = np.rot90(rgb[:: rng.choice([-1, 1])], rng.integers(4)) * rng.choice([1, 1, 1, -1])
+        if rng.random() < 0.3:
+            rgb = rgb[..., rng.permutation(3)]
+        mix = _GREY if channels == 1 else opponent_basis(np.ones(3))
+        return np.tensordot(mix, rgb, (1, 2))
+
+    def _crop(self, rng: Generator, side: int) -> Array:
+        """The busier of two crops, half of the time: there is less to learn from sky."""
+        photos = [photo for photo in self._photos if min(photo.shape[:2]) >= side]
+        crops = []
+        for _ in range(rng.integers(1, 3)):
+            photo = photos[rng.integers(len(photos))]
+            top, left = (rng.integers(length - side + 1) for length in photo.shape[:2])
+            crops.append(photo[top : top + side, left : left + side].astype(np.float32))
+        return max(crops, key=lambda crop: np.abs(np.diff(crop[::4, :, 1])).mean())
+
+
+def random_sigma(rng: Generator) -> float:
+    """From 2 to 110 of 255, mostly near 25."""
+    low, high = (10, 60) if rng.random() < 0.7 else (2, 110)
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def with_white_noise(rng: Generator, clean: Array, sigma: float) -> tuple[Observed, Planes]:
+    """A noisy tile and its truth."""
+    truth = _centred(clean / sigma)
+    return Observed.white(truth + rng.standard_normal(truth.shape, np.float32)), truth
+
+
+def with_correlated_noise(rng: Generator, clean: Array) -> tuple[Observed, Planes]:
+    """Noise as demosaicing, resizing and compression leave it: blurred, and more so in chroma."""
+    channels, shape = len(clean), clean.shape[1:]
+    blur = rng.uniform(0.3, 1.2) * np.array([1, *[rng.uniform(1, 3)] * 2])[:channels, None]
+    falloff = 1 + (2 * np.pi * blur * grain.OCTAVES) ** 2 / 2
+    power = falloff ** -rng.uniform(1, 4) + np.exp(rng.uniform(-8, -2))
+    grains = np.array([grain.normalised(row) for row in 0.5 * np.log(power)])
+    spectra = np.fft.fft2(rng.standard_normal(clean.shape))
+    noise = np.fft.ifft2(spectra * [grain.amplitude(row, shape) for row in grains]).real
+    sigma = np.exp(rng.uniform(0.7, 3.2)) * np.array([1, *rng.uniform(0.25, 1, 2)])[:channels]
+    truth = _centred(clean / sigma[:, None, None])
+    measured = grains + rng.normal(0, 0.06, grains.shape)  # a spectrum is never known exactly
+    return Observed((truth + noise).astype(np.float32), measured.astype(np.float32)), truth
+
+
+def _centred(planes: Array) -> Planes:
+    return np.ascontiguousarray(planes - planes.mean((1, 2), keepdims=True), np.float32)
