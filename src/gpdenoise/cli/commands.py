@@ -1,0 +1,125 @@
+"""The options. Each command imports its work only when it runs, so that `--help` is instant."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+_PATH = click.Path(path_type=Path, readable=False)
+_HELP = {"help_option_names": ["-h", "--help"]}
+_json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the results as JSON on standard output."
+)
+
+
+def _amount(text: str) -> float:
+    value = float(text)
+    if not 0 <= value < math.inf:
+        raise ValueError(f"{text} is not a finite number, zero or more")
+    return value
+
+
+def _amounts(text: str) -> float | list[float]:
+    return [_amount(part) for part in text.split(",")] if "," in text else _amount(text)
+
+
+def _axes(text: str) -> str:
+    axes = text.upper()
+    if not set("YX") <= set(axes) <= set("YXSCZTI"):
+        raise ValueError(f"{text!r} must have Y and X, and any of S, C, Z, T and I")
+    return axes
+
+
+@click.command(
+    context_settings=_HELP,
+    epilog="""\b
+Other commands:
+  gpdenoise score CLEAN RESULT  PSNR, SSIM and FSIM of a result
+  gpdenoise demo                Denoise a sample photo""",
+)
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=_PATH)
+@click.option("-o", "--output", metavar="OUT", help="The file or folder to write.")
+@click.option(
+    "--sigma",
+    type=_amounts,
+    metavar="S",
+    help="The noise's standard deviation in the file's own levels: 25, or 20,15,30 by channel.",
+)
+@click.option(
+    "--noise",
+    type=click.Choice(["auto", "gaussian"]),
+    help="The kind of noise to measure, without --sigma.  [default: auto]",
+)
+@click.option(
+    "--model",
+    default="balanced",
+    show_default=True,
+    metavar="M",
+    help="A built-in model, such as fast or balanced, or a model file.",
+)
+@click.option(
+    "--strength",
+    type=_amount,
+    default="1",
+    show_default=True,
+    metavar="X",
+    help="A factor on the noise level: more smooths more, and 0 changes nothing.",
+)
+@click.option(
+    "--axes",
+    type=_axes,
+    metavar="A",
+    help="What the axes are, such as ZYX or TCYX, in place of what the file says.",
+)
+@click.option("--std", is_flag=True, help="Also write each pixel's error bar, as a float32 TIFF.")
+@click.option(
+    "--dtype",
+    type=click.Choice(["uint8", "uint16", "float32", "float64"]),
+    help="The output's sample type.  [default: the input's]",
+)
+@click.option(
+    "--workers", type=click.IntRange(min=1), metavar="N", help="Threads.  [default: all cores]"
+)
+@click.option("--overwrite", is_flag=True, help="Replace existing outputs, but never an input.")
+@_json_option
+@click.version_option(package_name="gpdenoise")
+def denoise(inputs: tuple[Path, ...], output: str | None, as_json: bool, **options: Any) -> int:
+    """Denoise PNG, JPEG and TIFF files, and folders of them.
+
+    A file goes to NAME.denoised.EXT beside it, and a folder to FOLDER.denoised, with the same
+    format, depth and metadata. The noise is measured unless --sigma gives it.
+    """
+    if options["sigma"] is not None and options["noise"]:
+        raise click.UsageError("--sigma states the noise and --noise measures it; give only one")
+    from gpdenoise.cli.denoise import Settings, run
+
+    return run(inputs, output, Settings(**options), as_json=as_json)
+
+
+@click.command(context_settings=_HELP)
+@click.argument("clean", type=_PATH)
+@click.argument("result", type=_PATH)
+@click.option(
+    "--data-range",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="R",
+    help="White minus black.  [default: from CLEAN's type, or from its values]",
+)
+@_json_option
+def score(clean: Path, result: Path, data_range: float | None, as_json: bool) -> int:
+    """Print the PSNR, SSIM and FSIM of RESULT against CLEAN: two files, or two folders."""
+    from gpdenoise.cli.score import run
+
+    return run(clean, result, data_range, as_json=as_json)
+
+
+@click.command(context_settings=_HELP)
+@click.option(
+    "-o", "--output", type=_PATH, default=".", metavar="DIR", help="The folder for the picture."
+)
+def demo(output: Path) -> int:
+    """Denoise a sample photo, print the scores and write a before-and-after picture."""
+    from gpdenoise.cli.demo import run
+
+    return run(output)

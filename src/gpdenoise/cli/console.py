@@ -1,0 +1,76 @@
+"""What the user sees: lines, failures, progress and JSON."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+Record = dict[str, Any]
+
+
+def printable(text: object) -> str:
+    """Text on one line, with any control characters from a name or a file spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def say(path: object, text: str) -> None:
+    """One line about a file, on standard error."""
+    print(printable(f"{path}: {text}"), file=sys.stderr)
+
+
+@contextmanager
+def reporting_failure(path: Path, record: Record) -> Iterator[None]:
+    """Turn any failure into one line and `record["error"]`, so that the next file still runs."""
+    try:
+        yield
+    except Exception as error:
+        record["error"] = _explain(error, path)
+        say(path, record["error"])
+
+
+def _explain(error: Exception, path: Path) -> str:
+    if isinstance(error, MemoryError):
+        return "does not fit in memory; split it into parts"
+    if isinstance(error, OSError):
+        cause = error.strerror or str(error)
+        if error.filename and Path(error.filename) != path:
+            cause += f" ({error.filename})"
+        if isinstance(error, FileNotFoundError | NotADirectoryError | FileExistsError):
+            return f"{cause}; check the path"
+        return f"{cause}; check the permissions and the free space"
+    if isinstance(error, ValueError | TypeError):
+        return str(error)
+    return f"unexpected {error!r}; please report it"
+
+
+def exit_status(records: list[Record]) -> int:
+    return int(any("error" in record for record in records))
+
+
+def print_json(value: object) -> None:
+    # JSON has no infinity or NaN, which Python's encoder writes regardless: they become null.
+    strict = json.loads(json.dumps(value, default=str), parse_constant=lambda _: None)
+    click.echo(json.dumps(strict, indent=2))
+
+
+@contextmanager
+def progress_bar(label: object) -> Iterator[Callable[[int, int], None]]:
+    """Yield the library's `progress` callback. The bar shows on a terminal, and then goes."""
+    console = Console(stderr=True)
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    ) as progress:
+        task = progress.add_task(printable(label), total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)
