@@ -1,0 +1,110 @@
+"""Check the examples that `fit` is given, and read them one at a time."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from gpdenoise.api import checks
+from gpdenoise.api.measuring import measure
+from gpdenoise.arrays import Array
+from gpdenoise.fitting.pieces import MOST_EXAMPLES, SMALLEST_SIDE, Piece, Twin, cut, value_range
+from gpdenoise.noise.models import NoiseModel
+
+Images = Sequence[ArrayLike] | Array
+
+
+def as_pieces(
+    examples: Images,
+    rng: Generator,
+    noisy: Images | None = None,
+    noise: NoiseModel | str | None = None,
+) -> list[Piece]:
+    """Pieces in the first example's units. `noise` is that of `noisy`, or the kind to measure."""
+    count = count_of(examples, "examples")
+    if noisy is not None and count_of(noisy, "noisy") != count:
+        raise ValueError(f"noisy has {len(noisy)} images for {count} examples; give one for each")
+    chosen = [0, *sorted(1 + rng.permutation(count - 1)[: MOST_EXAMPLES - 1])]
+    first, pieces = _checked(examples, 0, "examples"), []
+    for index in map(int, chosen):
+        image = _in_units_of(first, _checked(examples, index, "examples"))
+        twin = None if noisy is None else _in_units_of(first, _checked(noisy, index, "noisy"))
+        pieces += cut(_planes(image, index, twin, noise), len(chosen), rng)
+    low, high = value_range(pieces)
+    if low == high:
+        raise ValueError("examples are all one flat level; give images with something in them")
+    return pieces
+
+
+def count_of(images: Any, name: str) -> int:
+    if isinstance(images, np.ndarray) and (
+        images.ndim < 3 or (images.ndim == 3 and images.shape[-1] <= 4)
+    ):
+        raise ValueError(f"{name} is one array of shape {images.shape}; give a list, as [image]")
+    if isinstance(images, str | bytes) or not isinstance(images, Sequence | np.ndarray):
+        raise TypeError(f"{name} is a {type(images).__name__}; give a list of arrays")
+    if len(images) == 0:
+        raise ValueError(f"{name} is empty; give at least one image")
+    return len(images)
+
+
+def as_groups(groups: Sequence[Hashable] | None, count: int) -> Array:
+    """A number for each example, which it shares with those that are related to it."""
+    if groups is None:
+        return np.arange(count)
+    if isinstance(groups, str) or not hasattr(groups, "__len__") or len(groups) != count:
+        raise ValueError(f"groups must be a list with one label for each of the {count} examples")
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in groups])
+
+
+def _checked(images: Images, index: int, name: str) -> Array:
+    name = f"{name}[{index}]"
+    image = checks.as_image(images[index], name)
+    if np.ma.is_masked(image) or not np.isfinite(image).all():
+        raise ValueError(f"{name} has missing pixels; fill them or crop them out")
+    sides = image.shape[:2] if image.shape[-1] <= 4 else image.shape[-2:]
+    if image.ndim > 3 or min(sides) < SMALLEST_SIDE:
+        raise ValueError(
+            f"{name} has shape {image.shape}; give (y, x), (y, x, 3) or a stack (plane, y, x), "
+            f"at least {SMALLEST_SIDE} pixels on each side"
+        )
+    return np.ma.getdata(image)
+
+
+def _in_units_of(first: Array, image: Array) -> Array:
+    """Between 8 bits, 16 bits and floats from 0 to 1, white stays white."""
+
+    def white(array: Array) -> float | None:
+        if array.dtype.kind == "u" and array.itemsize <= 2:
+            return 256.0**array.itemsize - 1
+        return 1.0 if array.dtype.kind == "f" and array.max() <= 1 else None
+
+    ours, theirs = white(first), white(image)
+    return image * (ours / theirs) if ours and theirs and ours != theirs else image
+
+
+def _planes(
+    image: Array, index: int, twin: Array | None, noise: NoiseModel | str | None
+) -> list[Piece]:
+    letters = "YX" if image.ndim == 2 else "YXS" if image.shape[-1] <= 4 else "ZYX"
+    axes = checks.as_axes(letters, image)
+    clean = axes.arranged(image)
+    planes = list(np.ndindex(clean.shape[:-3]))
+    if twin is None:
+        return [Piece(clean[plane], index) for plane in planes]
+    if twin.shape != image.shape:
+        raise ValueError(
+            f"noisy[{index}] has shape {twin.shape} but examples[{index}] has {image.shape}; "
+            "give each example's own noisy twin, in the same order"
+        )
+    model = noise if isinstance(noise, NoiseModel) else measure(twin, axes, noise or "auto")
+    model = model.map_parameters(lambda parameter: checks.fitted_to(axes, parameter))
+
+    def twin_of(plane: tuple[int, ...]) -> Twin:
+        local = model.map_parameters(lambda parameter: axes.spread(parameter)[plane])
+        return Twin(axes.arranged(twin)[plane], local)
+
+    return [Piece(clean[plane], index, twin_of(plane)) for plane in planes]

@@ -1,0 +1,94 @@
+"""Cut examples of any size and number into a bounded set of small pieces."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from gpdenoise.arrays import Array
+from gpdenoise.noise.models import NoiseModel
+
+SMALLEST_SIDE = 16
+MOST_EXAMPLES = 320
+_SIDE = 192
+_PIXELS = 6_000_000
+_FEWEST_PIECES = 6
+
+
+class Twin(NamedTuple):
+    """The noisy copy of an example, and the noise that `denoise` would assume of it."""
+
+    pixels: Array
+    noise: NoiseModel
+
+
+class Piece(NamedTuple):
+    """An example or a part of one, as (sample, y, x)."""
+
+    pixels: Array
+    example: int
+    twin: Twin | None = None
+
+    @property
+    def grey(self) -> Array:
+        return self.pixels.mean(axis=0)
+
+    @property
+    def area(self) -> int:
+        return self.pixels[0].size
+
+    def cropped(self, rows: slice, columns: slice) -> "Piece":
+        """A copy, so that the whole example can be freed."""
+
+        def crop(values: Array) -> Array:
+            return np.array(np.broadcast_to(values, self.pixels.shape)[:, rows, columns], float)
+
+        def crop_parameter(value: float | Array) -> float | Array:
+            is_map = isinstance(value, np.ndarray) and math.prod(value.shape[-2:]) > 1
+            return crop(np.asarray(value)) if is_map else value
+
+        twin = self.twin and Twin(
+            crop(self.twin.pixels), self.twin.noise.map_parameters(crop_parameter)
+        )
+        return Piece(crop(self.pixels), self.example, twin)
+
+
+def cut(planes: Sequence[Piece], examples: int, rng: Generator) -> list[Piece]:
+    """One example's share of the pieces, if there are this many examples. Blank ones come last."""
+    side = _SIDE
+    while True:
+        regions = [(plane, region) for plane in planes for region in _grid(plane, side)]
+        if len(regions) * examples >= _FEWEST_PIECES or side < 4 * SMALLEST_SIDE:
+            break
+        side = side * 3 // 4
+    pieces: list[Piece] = []
+    blank: list[Piece] = []
+    room = _PIXELS / examples / math.sqrt(len(planes[0].pixels))
+    for index in rng.permutation(len(regions)):
+        plane, region = regions[index]
+        piece = plane.cropped(*region)
+        if not np.ptp(piece.grey):
+            blank = [piece]
+            continue
+        pieces.append(piece)
+        room -= piece.area
+        if room < piece.area / 2:
+            break
+    return pieces or blank
+
+
+def _grid(plane: Piece, side: int) -> list[tuple[slice, ...]]:
+    cuts = (np.linspace(0, n, math.ceil(n / side) + 1).astype(int) for n in plane.pixels.shape[1:])
+    return list(product(*([slice(*ends) for ends in pairwise(axis)] for axis in cuts)))
+
+
+def value_range(pieces: Sequence[Piece]) -> tuple[float, float]:
+    """The examples' black and white, without their rare extremes."""
+    values = np.concatenate([piece.pixels.ravel()[::7] for piece in pieces])
+    low, high = np.quantile(values, [0.001, 0.999])
+    if low == high:
+        low, high = min(p.pixels.min() for p in pieces), max(p.pixels.max() for p in pieces)
+    return float(low), float(high)
