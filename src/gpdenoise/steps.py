@@ -11,6 +11,19 @@ from gpdenoise.grain import OCTAVES
 from gpdenoise.parts import part
 
 
+class Photons(Protocol):
+    """A tile with pure Poisson noise. Counts are (sample, y, x), padded like the planes."""
+
+    @property
+    def counts(self) -> Floats: ...
+
+    def planes_of(self, mean_counts: Array) -> Planes:
+        """The planes that a perfect denoiser would give, if these were the true mean counts."""
+
+    def counts_of(self, planes: Planes) -> Floats:
+        """The mean counts that an estimate stands for."""
+
+
 class Observed(NamedTuple):
     """A noisy tile."""
 
@@ -19,6 +32,7 @@ class Observed(NamedTuple):
     # (planes + level) * sigma is in the image's own units, for estimates that depend on those.
     level: Array = np.zeros((1, 1, 1))
     sigma: float = 1.0
+    photons: Photons | None = None
 
     @classmethod
     def white(cls, planes: Planes) -> "Observed":

@@ -1,10 +1,10 @@
 """Between a tile's pixels and the planes that the steps work on."""
 
-import numpy as np
-from scipy.ndimage import distance_transform_edt, gaussian_filter
+from dataclasses import dataclass
 
-from gpdenoise.arrays import Array, Planes
-from gpdenoise.colour import opponent_basis
+import numpy as np
+
+from gpdenoise.arrays import Array, Floats, Planes
 from gpdenoise.noise.stabilise import Stabiliser, typical
 from gpdenoise.steps import Observed
 
@@ -17,59 +17,68 @@ class Frame:
 
     def __init__(self, pixels: Array, stabiliser: Stabiliser, shape: tuple[int, ...]) -> None:
         self._pixels, self._stabiliser = pixels, stabiliser
-        self._basis = opponent_basis(stabiliser.sigma)
         self._padding = [(0, 0), *((0, n) for n in np.subtract(shape, pixels.shape[1:]))]
-        self._missing = ~np.isfinite(pixels)
-        self._unit = stabiliser.forward(pixels)
-        if self._missing.any():
-            self._unit = np.array(list(map(_filled, self._unit, self._missing)))
+        self._unit = stabiliser.values
+        if stabiliser.missing.any():
+            # Holes get fresh noise, so that the steps see nothing unusual.
+            noise = np.random.default_rng(0).standard_normal(pixels.shape) * stabiliser.missing
+            self._unit = self._unit + stabiliser.mix.forward(noise)
         self._level = typical(self._unit)[:, None, None]
-        self.noisy = Observed(
-            self._planes(self._unit),
-            stabiliser.grain,
-            _mixed(self._basis, self._level),
-            float(stabiliser.sigma.mean()),
+        self._noisy = Observed(
+            self._planes(self._unit), stabiliser.grain, self._level, float(stabiliser.sigma.mean())
         )
 
+    @property
+    def noisy(self) -> Observed:
+        if self._stabiliser.photon is None:
+            return self._noisy
+        gain, offset = self._stabiliser.photon
+        counts = self.padded(np.maximum((self._stabiliser.pixels - offset) / gain, 0))
+        return self._noisy._replace(photons=_Photons(counts, gain, offset, self))
+
     def planes_of(self, clean: Array) -> Planes:
-        """Other pixels of the same tile, such as its truth, in the same frame."""
-        return self._planes(np.where(self._missing, self._unit, self._stabiliser.forward(clean)))
+        """What a perfect denoiser would make of the tile, if these were its true pixels."""
+        clean = np.where(self._stabiliser.missing, self._stabiliser.pixels, clean)
+        return self._planes(self._stabiliser.expected(clean))
 
     def mean(self, estimate: Planes) -> Array:
-        """The estimate in the image's units. The change alone passes through float32."""
-        change = _mixed(self._basis.T, self._cropped(estimate - self.noisy.planes))
-        mean = self._stabiliser.inverse(self._unit + change)
-        np.copyto(mean, self._pixels, where=self._missing | self._stabiliser.exact)
+        """The estimate in the image's units."""
+        mean = self._stabiliser.inverse(self._uncentred(estimate))
+        np.copyto(mean, self._pixels, where=self._stabiliser.missing | self._stabiliser.exact)
         return mean
 
-    def std(self, variance: Planes) -> Array:
-        std = np.sqrt(_mixed(self._basis.T**2, self._cropped(variance)))
-        std = std * self._stabiliser.slope
-        np.copyto(std, np.nan, where=self._missing)
+    def std(self, variance: Planes, estimate: Planes | None = None) -> Array:
+        """Error bars in the image's units, at the level of `estimate` or else of the noisy tile."""
+        unit = self._unit if estimate is None else self._uncentred(estimate)
+        std = self._stabiliser.std(unit, np.sqrt(self.cropped(variance)))
+        np.copyto(std, 0, where=self._stabiliser.exact)
+        np.copyto(std, np.nan, where=self._stabiliser.missing)
         return std
 
-    def _planes(self, unit: Array) -> Planes:
-        centred = (unit - self._level).clip(-_LARGEST, _LARGEST).astype(np.float32)
-        planes = _mixed(self._basis, centred)
-        return np.ascontiguousarray(np.pad(planes, self._padding, mode="symmetric"))
-
-    def _cropped(self, planes: Planes) -> Planes:
+    def cropped(self, planes: Array) -> Array:
         return planes[:, : self._pixels.shape[1], : self._pixels.shape[2]]
 
+    def _uncentred(self, estimate: Planes) -> Array:
+        """The change alone passes through float32."""
+        return self._unit + self.cropped(estimate - self._noisy.planes)
 
-def _mixed(matrix: Array, channels: Array) -> Array:
-    return (
-        channels if len(matrix) == 1 else np.tensordot(matrix.astype(channels.dtype), channels, 1)
-    )
+    def _planes(self, unit: Array) -> Planes:
+        return self.padded((unit - self._level).clip(-_LARGEST, _LARGEST))
+
+    def padded(self, values: Array) -> Floats:
+        return np.ascontiguousarray(np.pad(values.astype(np.float32), self._padding, "symmetric"))
 
 
-def _filled(unit: Array, missing: Array) -> Array:
-    """Holes take the level around them plus fresh noise, so the steps see nothing unusual."""
-    noise = np.random.default_rng(0).standard_normal(unit.shape)
-    if missing.all():
-        return noise
-    weight = gaussian_filter(1.0 - missing, 1.2)
-    level = gaussian_filter(np.where(missing, 0, unit), 1.2) / np.maximum(weight, 1e-9)
-    unsure = missing & (weight < 0.3)
-    nearest = distance_transform_edt(unsure, return_distances=False, return_indices=True)
-    return np.where(missing, level[tuple(nearest)] + noise, unit)
+@dataclass(frozen=True, eq=False)
+class _Photons:
+    counts: Floats
+    gain: Array
+    offset: Array
+    frame: Frame
+
+    def planes_of(self, mean_counts: Array) -> Planes:
+        return self.frame.planes_of(self.frame.cropped(mean_counts) * self.gain + self.offset)
+
+    def counts_of(self, planes: Planes) -> Floats:
+        counts = self.frame.padded((self.frame.mean(planes) - self.offset) / self.gain)
+        return np.where(np.isfinite(counts), np.maximum(counts, 0), self.counts)
