@@ -1,7 +1,9 @@
 """Check the public functions' arguments. Each error names the argument and the remedy."""
 
 import math
+import sys
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,15 +12,21 @@ from gpdenoise.arrays import Array
 from gpdenoise.pipeline.axes import LETTERS, Axes
 
 
+def is_lazy(image: object) -> bool:
+    # No one holds a Dask array without having imported Dask.
+    return "dask.array" in sys.modules and isinstance(image, sys.modules["dask.array"].Array)
+
+
 def as_image(image: ArrayLike, name: str = "image") -> Array:
-    array = image if np.ma.isMaskedArray(image) else np.asarray(image)
-    assert isinstance(array, np.ndarray)
+    array: Any = image if np.ma.isMaskedArray(image) or is_lazy(image) else np.asarray(image)
     if array.dtype.kind not in "iuf":
         remedy = {
             "c": "denoise its real and imaginary parts separately",
             "b": "a two-level image has no noise to remove",
         }.get(array.dtype.kind, "give an array of integers or floats")
         raise TypeError(f"{name} has type {array.dtype}; {remedy}")
+    if any(map(math.isnan, array.shape)):
+        raise ValueError(f"{name} has unknown chunk sizes; call its compute_chunk_sizes() first")
     if array.ndim < 2 or array.size == 0:
         raise ValueError(f"{name} has shape {array.shape}; give at least one row and one column")
     return array
@@ -86,6 +94,15 @@ def fitted_to(axes: Axes, parameter: float | Array) -> float | Array:
         f"sigma has shape {shape} but the image is {axes.shape} ({axes.letters}); "
         "give one value, one for each channel, or one for each pixel"
     )
+
+
+def as_across(across: str | None, axes: Axes) -> str | None:
+    """The axis along which planes help each other, if the image has it."""
+    if across not in ("Z", "T", None):
+        raise ValueError(f"across is {across!r}; give 'Z', 'T' or None")
+    if across == "T" and "T" not in axes.letters:
+        raise ValueError(f"across is 'T' but axes is {axes.letters!r}; name the time axis in axes")
+    return across if across is not None and across in axes.letters else None
 
 
 def as_strength(strength: float) -> float:

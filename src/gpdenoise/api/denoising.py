@@ -3,16 +3,16 @@
 import os
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from gpdenoise.api import checks
 from gpdenoise.api.feedback import reporting
+from gpdenoise.api.lazy import solve_lazily
 from gpdenoise.api.measuring import given_noise, measure
+from gpdenoise.api.problem import Problem
 from gpdenoise.arrays import Array
 from gpdenoise.models.model import Model, load_model
 from gpdenoise.noise.models import NoiseModel
-from gpdenoise.pipeline.run import run
 from gpdenoise.pipeline.threads import Progress
 
 ModelLike = str | os.PathLike[str] | Model
@@ -34,6 +34,7 @@ def denoise(
     model: ModelLike = "balanced",
     strength: float = 1.0,
     axes: str | None = None,
+    across: str | None = "Z",
     workers: int | None = None,
     progress: bool | Progress = False,
 ) -> Array:
@@ -43,6 +44,7 @@ def denoise(
     ----------
     image : array of integers or floats
         In any units. NaN, infinite and masked pixels are missing, and come back as they were.
+        A Dask array gives a lazy Dask array with the same chunks; only the noise is measured now.
     sigma : number or array, optional
         The standard deviation of white Gaussian noise in the image's own units: one value, one for
         each channel, or a map. By default the noise is measured.
@@ -56,10 +58,13 @@ def denoise(
         A letter for each axis: Y and X the plane, S colour samples (RGB, any alpha last), C
         separate channels, Z depth, T time, I unrelated planes. By default 2-D is YX, and 3-D is YXS
         for RGB or RGB with constant alpha, and IYX if the last axis is longer than 4.
+    across : "Z", "T" or None
+        The axis along which planes help each other: depth by default, time only when asked.
     workers : int, optional
         Threads: by default all cores, or one in a worker process. The result does not depend on it.
     progress : bool or callable
         True draws a bar on standard error. A function is called with tiles done and tiles in all.
+        A Dask array is computed later, with Dask's own progress.
 
     Returns
     -------
@@ -73,8 +78,9 @@ def denoise(
     >>> bool(denoise(noisy).std() < 1)
     True
     """
-    mean, _, _ = _solve(image, sigma, noise, model, strength, axes, workers, progress, False)
-    return mean
+    array, workers = checks.as_image(image), checks.as_workers(workers)
+    problem, _ = pose(array, sigma, noise, model, strength, axes, across, with_std=False)
+    return _solve(array, problem, workers, progress)[0]
 
 
 def posterior(
@@ -85,6 +91,7 @@ def posterior(
     model: ModelLike = "balanced",
     strength: float = 1.0,
     axes: str | None = None,
+    across: str | None = "Z",
     workers: int | None = None,
     progress: bool | Progress = False,
 ) -> Posterior:
@@ -103,7 +110,9 @@ def posterior(
     be summed, in quadrature or otherwise, over an aperture to give the error of a flux or a mean.
     It also assumes that the noise model is right.
     """
-    mean, std, used = _solve(image, sigma, noise, model, strength, axes, workers, progress, True)
+    array, workers = checks.as_image(image), checks.as_workers(workers)
+    problem, used = pose(array, sigma, noise, model, strength, axes, across, with_std=True)
+    mean, std = _solve(array, problem, workers, progress)
     assert std is not None
     return Posterior(mean, std, used)
 
@@ -114,32 +123,30 @@ def as_model(model: ModelLike) -> Model:
     return model if isinstance(model, Model) else load_model(model)
 
 
-def _solve(
-    image: ArrayLike,
+def pose(
+    image: Array,
     sigma: ArrayLike | None,
     noise: NoiseModel | str,
     model: ModelLike,
     strength: float,
     letters: str | None,
-    workers: int | None,
-    progress: bool | Progress,
+    across: str | None,
     with_std: bool,
-) -> tuple[Array, Array | None, NoiseModel]:
-    array = checks.as_image(image)
-    axes, pipeline = checks.as_axes(letters, array), as_model(model)
-    strength, workers = checks.as_strength(strength), checks.as_workers(workers)
+) -> tuple[Problem, NoiseModel]:
+    """Check the arguments and settle the noise. Only a sample of `image` is read."""
+    axes, pipeline = checks.as_axes(letters, image), as_model(model)
+    strength, across = checks.as_strength(strength), checks.as_across(across, axes)
     given = given_noise(sigma, noise)
-    used = given if isinstance(given, NoiseModel) else measure(array, axes, given or "auto")
+    used = given if isinstance(given, NoiseModel) else measure(image, axes, given or "auto")
     used = used.scaled(strength)
     shaped = used.map_parameters(lambda parameter: checks.fitted_to(axes, parameter))
+    return Problem(pipeline, axes, shaped, across, with_std), used
 
-    dtype = np.float64 if array.dtype.str[1:] == "f8" else np.float32
-    mean = np.array(np.ma.getdata(array), dtype, order="C")
-    std = np.zeros_like(mean) if with_std else None
+
+def _solve(
+    image: Array, problem: Problem, workers: int | None, progress: bool | Progress
+) -> tuple[Array, Array | None]:
+    if checks.is_lazy(image):
+        return solve_lazily(image, problem, workers)
     with reporting(progress, "Denoising") as report:
-        run(pipeline, array, axes, shaped, mean, std, workers, report)
-    if isinstance(array, np.ma.MaskedArray):
-        np.copyto(mean, array.data, where=array.mask)
-        mean = np.ma.array(mean, mask=array.mask.copy())
-        std = None if std is None else np.ma.array(std, mask=array.mask.copy())
-    return mean, std, used
+        return problem.solve(image, None, workers, report)

@@ -9,7 +9,7 @@ from gpdenoise.arrays import Array, Floats, Indices, Planes
 from gpdenoise.grain import coefficient_variance
 from gpdenoise.parts import part
 from gpdenoise.patches.jit import kernel, step
-from gpdenoise.patches.matching import Search, match
+from gpdenoise.patches.matching import Search, match, thinned
 from gpdenoise.patches.rows import Blend, aligned, batches, gather
 from gpdenoise.patches.simd import X8, X64, at, exceeds, load, splat, store, total
 from gpdenoise.steps import Observed
@@ -53,15 +53,20 @@ class Bm3d:
     wiener: Search | None = None
     transform: str = "dct"  # of the hard-thresholding pass
     threshold: float = 2.7
+    chroma_every: int = 1  # chroma is thresholded in one group of this many, along each axis
+
+    def __post_init__(self) -> None:
+        for search in filter(None, (self.hard, self.wiener)):
+            if search.size != SIZE or search.count.bit_count() != 1:
+                raise ValueError(f"BM3D needs a power of two of 8×8 patches, not {search}")
 
     def __call__(self, noisy: Observed, earlier: Sequence[Planes] = ()) -> Planes:
-        groups = match(noisy.planes[0], self.hard)
-        basic = np.stack(
-            [
-                _filter(plane, grain, None, groups, self.transform, self.threshold)
-                for plane, grain in zip(noisy.planes, noisy.grain, strict=True)
-            ]
-        )
+        luma = match(noisy.planes[0], self.hard)
+        chroma = thinned(luma, noisy.planes.shape[1:], self.hard, self.chroma_every)
+        basic = np.empty_like(noisy.planes)
+        for channel, (plane, grain) in enumerate(zip(noisy.planes, noisy.grain, strict=True)):
+            groups = chroma if channel else luma
+            basic[channel] = _filter(plane, grain, None, groups, self.transform, self.threshold)
         if self.wiener is None:
             return basic
         groups = match(basic[0], self.wiener)

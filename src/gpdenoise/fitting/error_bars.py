@@ -7,7 +7,7 @@ import numpy as np
 
 from gpdenoise.arrays import Array
 from gpdenoise.fitting.samples import Sample
-from gpdenoise.gp.error_bars import ErrorBars, centres, evidence
+from gpdenoise.gp.error_bars import ErrorBars, evidence
 from gpdenoise.gp.inductive import ROLES, Inductive, role
 
 _LEVELS = 24
@@ -18,10 +18,10 @@ def fit_error_bars(stage: Inductive, samples: Sequence[Sample]) -> ErrorBars:
     clues, errors = defaultdict(list), defaultdict(list)
     for sample in samples:
         for channel, prediction in enumerate(stage.predict(sample.noisy, sample.estimates)):
-            ys, xs = (centres(side, stage.view).astype(int) for side in prediction.mean.shape)
+            ys, xs = (centres.astype(int) for centres in prediction.centres)
             error = (prediction.mean - sample.truth[channel])[np.ix_(ys, xs)]
             key = role(sample.noisy, channel)
-            clues[key].append(evidence(prediction, stage.view).reshape(-1, error.size).T)
+            clues[key].append(evidence(prediction).reshape(-1, error.size).T)
             errors[key].append(np.abs(error).ravel())
     fitted = {key: _fit(np.concatenate(clues[key]), np.concatenate(errors[key])) for key in clues}
     by_role = [fitted.get(key, fitted[min(fitted)]) for key in range(ROLES)]

@@ -1,7 +1,7 @@
 """Fit an inductive GP stage."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,7 @@ def fit_clusters(
 ) -> Clusters:
     """Bins of contrast and of residual from their quantiles, and shapes by k-subspaces."""
     pixels = sum(sample.truth.size for sample in samples)
-    sparse = replace(view, stride=max(2, round((pixels / _CLUSTERING_PATCHES) ** 0.5)))
+    sparse = View(view.inputs, view.size, max(2, round((pixels / _CLUSTERING_PATCHES) ** 0.5)))
     batches = [batch.features for batch in examples(samples, sparse)]
     contrast = np.concatenate([batch.contrast for batch in batches])
     residual = np.concatenate([batch.residual for batch in batches])
@@ -123,7 +123,7 @@ class InductivePlan:
     ) -> Iterator[list[Array]]:
         """Labels, features and targets, in runs long enough to give each cluster many rows."""
         pending, waiting = [], 0
-        for batch in examples(samples, replace(self.view, stride=3)):
+        for batch in examples(samples, View(self.view.inputs, self.view.size, stride=3)):
             labels = clusters.labels(batch.features) + batch.role * per_role
             pending.append((labels, np.hstack(list(batch.features.blocks)), batch.targets))
             waiting += len(labels)

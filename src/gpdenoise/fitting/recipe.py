@@ -8,6 +8,7 @@ from gpdenoise.fitting.samples import Plan, Sample, advance
 from gpdenoise.gp.inductive import Inductive
 from gpdenoise.models.model import Model
 from gpdenoise.pipeline.threads import serial_blas
+from gpdenoise.pipeline.tile import Pipeline
 from gpdenoise.pipeline.tiles import Tiling
 from gpdenoise.steps import Step
 
@@ -18,6 +19,7 @@ class Recipe:
 
     steps: tuple[Step | Plan, ...]
     tiling: Tiling = field(default_factory=Tiling)
+    across: Pipeline | None = None
 
     def fit(
         self,
@@ -41,4 +43,5 @@ class Recipe:
                 steps.append(step.fit(samples, seed) if isinstance(step, Plan) else step)
             if not isinstance(steps[-1], Inductive):
                 raise TypeError("a recipe must end with an inductive stage")
-            return Model(tuple(steps), self.tiling, fit_error_bars(steps[-1], held_back or samples))
+            error_bars = fit_error_bars(steps[-1], held_back or samples)
+        return Model(tuple(steps), self.tiling, error_bars, self.across)

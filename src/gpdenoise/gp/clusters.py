@@ -37,8 +37,12 @@ class Clusters:
 
     def labels(self, batch: Features) -> Indices:
         labels = np.empty(len(batch.positions), np.int32)
+        if len(self.subspaces) > 1:
+            projections = multiply(batch.blocks[:1], self._projection)
+        else:
+            projections = np.empty((len(labels), 0), np.float32)
         _label(
-            multiply(batch.blocks[:1], self._projection),
+            projections,
             len(self.subspaces),
             batch.contrast,
             self.contrast_edges,

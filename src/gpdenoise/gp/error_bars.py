@@ -11,20 +11,15 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from gpdenoise.arrays import Array, Floats
-from gpdenoise.gp.inductive import Prediction, View
+from gpdenoise.gp.inductive import Prediction
 from gpdenoise.parts import part
-from gpdenoise.patches.rows import corners
 
 
-def centres(side: int, view: View) -> Array:
-    return corners(side, view.size, view.stride) + (view.size - 1) / 2
-
-
-def evidence(prediction: Prediction, view: View) -> Floats:
+def evidence(prediction: Prediction) -> Floats:
     """What is known about the error near each patch, as (clue, row, column)."""
-    rows = len(centres(len(prediction.mean), view))
-    variance, contrast, residual = (values.reshape(rows, -1) for values in prediction[1:])
-    near, far = (max(3, pixels // view.stride | 1) for pixels in (9, 33))
+    ys = prediction.centres[0]
+    variance, contrast, residual = (values.reshape(len(ys), -1) for values in prediction[2:])
+    near, far = (max(3, int(pixels / (ys[1] - ys[0])) | 1) for pixels in (9, 33))
     wide_residual = uniform_filter(residual, far)
     sizes = np.log(
         [
@@ -48,16 +43,16 @@ class ErrorBars:
     scores: Floats  # increasing
     variances: Floats  # at those scores
 
-    def variance(self, prediction: Prediction, view: View, role: int) -> Floats:
-        score = np.tensordot(self.weights[role], evidence(prediction, view), 1)
+    def variance(self, prediction: Prediction, role: int) -> Floats:
+        score = np.tensordot(self.weights[role], evidence(prediction), 1)
         variance = np.interp(score, self.scores[role], self.variances[role]).astype(np.float32)
-        height, width = prediction.mean.shape
-        return _stretch(_stretch(variance.T, width, view).T, height, view)
+        (height, width), (ys, xs) = prediction.mean.shape, prediction.centres
+        return _stretch(_stretch(variance.T, xs, width).T, ys, height)
 
 
-def _stretch(values: Floats, side: int, view: View) -> Floats:
+def _stretch(values: Floats, centres: Array, side: int) -> Floats:
     """Interpolate from a row for each patch to a row for each pixel."""
-    where = np.interp(np.arange(side), centres(side, view), np.arange(len(values)))
+    where = np.interp(np.arange(side), centres, np.arange(len(values)))
     above, values = np.minimum(where.astype(int), len(values) - 2), np.ascontiguousarray(values)
     stretched = np.diff(values, axis=0)[above]
     stretched *= (where - above).astype(np.float32)[:, None]

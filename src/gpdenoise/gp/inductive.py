@@ -12,7 +12,7 @@ from gpdenoise.gp.clusters import Clusters
 from gpdenoise.gp.features import Features, features
 from gpdenoise.parts import part
 from gpdenoise.patches.products import multiply
-from gpdenoise.patches.rows import Blend, aligned, bell
+from gpdenoise.patches.rows import Blend, aligned, bell, corners
 from gpdenoise.steps import Observed
 
 ROLES = 3  # each has weights of its own: luma, chroma, and any plane whose noise is correlated
@@ -30,22 +30,27 @@ class View:
     inputs: tuple[int, ...]  # indices into the earlier estimates; the first is the anchor
     size: int = 8
     stride: int = 3
+    chroma_stride: int | None = None  # if it differs
 
     def __post_init__(self) -> None:
         if not (self.inputs and self.stride > 0 and 0 < self.size <= 16):
             raise ValueError(f"{self} is not a view that a stage can take")
 
+    def stride_in(self, channel: int) -> int:
+        return (self.chroma_stride or self.stride) if channel else self.stride
+
     def features(
         self, noisy: Observed, earlier: Sequence[Planes], channel: int
     ) -> Iterator[Features]:
         estimates = [earlier[index][channel] for index in self.inputs]
-        return features(noisy.planes[channel], estimates, self.size, self.stride)
+        return features(noisy.planes[channel], estimates, self.size, self.stride_in(channel))
 
 
 class Prediction(NamedTuple):
-    """What a stage makes of one plane. All but `mean` has one entry for each patch."""
+    """What a stage makes of one plane. The last three have one entry for each patch."""
 
     mean: Floats
+    centres: tuple[Array, Array]  # of the rows of patches, and of the columns
     variance: Floats  # predictive, averaged over the patch's pixels
     contrast: Floats
     residual: Floats
@@ -76,7 +81,9 @@ class Inductive:
                     self.corrections(batch, labels, plane_role), batch.positions, 1 / variance
                 )
                 patches.append((variance, batch.contrast, batch.residual))
-            yield Prediction(anchor + blend.mean(), *np.concatenate(patches, axis=1))
+            stride = self.view.stride_in(channel)
+            ys, xs = (corners(side, size, stride) + (size - 1) / 2 for side in anchor.shape)
+            yield Prediction(anchor + blend.mean(), (ys, xs), *np.concatenate(patches, axis=1))
 
     def corrections(self, batch: Features, labels: Indices, plane_role: int) -> Floats:
         """What to add to each of the anchor's patches."""

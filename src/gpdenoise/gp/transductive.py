@@ -33,7 +33,7 @@ class Transductive:
             raise ValueError(f"a group holds at most {MAX_GROUP} patches")
 
     def __call__(self, noisy: Observed, earlier: Sequence[Planes]) -> Planes:
-        size, groups = self.search.size, match(earlier[-1][0], self.search)
+        size, groups = self.search.size, self.groups(earlier[-1][0])
         result = np.empty_like(noisy.planes)
         for channel, plane in enumerate(noisy.planes):
             blend, rows = Blend(plane.shape, bell(size, size / 2.5)), None
@@ -43,6 +43,9 @@ class Transductive:
                 blend.add(rows, batch, condition(K, rows))
             result[channel] = blend.mean()
         return result
+
+    def groups(self, current: Floats) -> Indices:
+        return match(current, self.search)
 
     def covariance(
         self, noisy: Observed, earlier: Sequence[Planes], channel: int, groups: Indices

@@ -13,7 +13,7 @@ import numpy as np
 
 from gpdenoise import estimates, gp
 from gpdenoise.parts import PARTS
-from gpdenoise.pipeline.run import Pipeline
+from gpdenoise.pipeline.tile import Pipeline
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2**30  # once unpacked

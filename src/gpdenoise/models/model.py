@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpdenoise.atomic import written_whole
 from gpdenoise.models import file
-from gpdenoise.pipeline.run import Pipeline
+from gpdenoise.pipeline.tile import Pipeline
 
 BUILT_IN = Path(__file__).with_name("weights")
 PRIORS = BUILT_IN / "priors"  # one-step models, for the estimates that are fitted
@@ -20,7 +20,7 @@ class Model(Pipeline):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained file, whole or not at all, in place of any that is there."""
         with written_whole(Path(path), overwrite=True) as temporary, temporary.open("wb") as stream:
-            file.write(stream, Pipeline(self.steps, self.tiling, self.error_bars))
+            file.write(stream, Pipeline(self.steps, self.tiling, self.error_bars, self.across))
 
     def __repr__(self) -> str:
         return f"<Model: {', '.join(type(step).__name__ for step in self.steps)}>"
@@ -59,4 +59,4 @@ def _read(path: Path) -> Model:
             pipeline = file.read(stream)
         except ValueError as error:
             raise ValueError(f"model {path} {error}") from error
-    return Model(pipeline.steps, pipeline.tiling, pipeline.error_bars)
+    return Model(pipeline.steps, pipeline.tiling, pipeline.error_bars, pipeline.across)

@@ -1,31 +1,25 @@
-"""Run a model's steps over an image."""
+"""Run a pipeline over an image: tile by tile, and in a stack with each plane's neighbours."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from gpdenoise.arrays import Array, Planes
-from gpdenoise.gp.error_bars import ErrorBars
-from gpdenoise.gp.inductive import Inductive, role
+from gpdenoise.arrays import Array
 from gpdenoise.noise.models import NoiseModel
-from gpdenoise.parts import part
 from gpdenoise.pipeline.axes import Axes
-from gpdenoise.pipeline.frame import Frame
-from gpdenoise.pipeline.threads import Progress, run_all, stop_if_cancelled
-from gpdenoise.pipeline.tiles import Tile, Tiling
-from gpdenoise.steps import Observed, Step
+from gpdenoise.pipeline.stack import solve_series
+from gpdenoise.pipeline.threads import Progress, run_all
+from gpdenoise.pipeline.tile import Pipeline, Solved, frame_of, read_pixels, solve_tile  # noqa: F401
+from gpdenoise.pipeline.tiles import Tile
+
+_RUN = 64  # planes of a stack in one job, which also solves the neighbours at its two ends
 
 
-@part("pipeline")
-@dataclass(frozen=True, eq=False, repr=False)
-class Pipeline:
-    """Steps, and the tiles that they need. Error bars need the last step to be inductive."""
-
-    steps: tuple[Step, ...]
-    tiling: Tiling
-    error_bars: ErrorBars | None = None
+class _Job(NamedTuple):
+    tile: Tile
+    plane: tuple[int, ...]  # its index along the stack's axis is replaced by each of `run`
+    run: range
 
 
 def run(
@@ -37,59 +31,50 @@ def run(
     std: Array | None,
     workers: int | None,
     progress: Progress | None,
+    *,
+    across: str | None = None,
+    tiles: Sequence[Tile] | None = None,
+    planes: range | None = None,
 ) -> None:
-    """Fill `mean` and any `std`, which have the image's shape. Alpha is left as it is found."""
+    """Fill `mean` and any `std`, which have the image's shape. Alpha is left as it is found.
+
+    `across` is one of the image's axes or None. To fill only a part, name its `tiles`, and its
+    `planes` along that axis.
+    """
     source = axes.arranged(image)
+    outer = list(source.shape[:-3])
+    axis = None if across is None else axes.outer.index(across)
+    length = 1 if axis is None else outer[axis]
+    if axis is not None:
+        outer[axis] = 1
+    planes = range(length) if planes is None else planes
+    stage = pipeline.across if length > 1 else None
+    span = _RUN if stage else 1
 
-    def work(job: tuple[tuple[int, ...], Tile]) -> None:
-        plane, tile = job
-        window = (*plane, slice(None), *tile.window)
-        pixels = read_pixels(source[window])
-        local = noise.map_parameters(lambda parameter: axes.spread(parameter)[window])
-        results = denoise_tile(pipeline, pixels, local, with_std=std is not None)
-        for out, result in zip((mean, std), results, strict=True):
-            if out is not None and result is not None:
-                axes.arranged(out)[*plane, :, *tile.core] = result[:, *tile.core_in_window]
+    def work(job: _Job) -> None:
+        def plane(index: int) -> tuple[int, ...]:
+            return tuple(index if i == axis else value for i, value in enumerate(job.plane))
 
-    jobs = product(np.ndindex(source.shape[:-3]), pipeline.tiling.tiles(source.shape[-2:]))
-    run_all(work, list(jobs), workers, progress)
+        def solve(index: int) -> Solved:
+            window = (*plane(index), slice(None), *job.tile.window)
+            local = noise.map_parameters(lambda parameter: axes.spread(parameter)[window])
+            return solve_tile(
+                pipeline, read_pixels(source[window]), local, with_std=std is not None
+            )
 
+        series: Iterable[Solved] = (
+            solve_series(stage, solve, job.run, length) if stage else map(solve, job.run)
+        )
+        for index, solved in zip(job.run, series, strict=True):
+            for out, result in zip((mean, std), solved.in_image_units(), strict=True):
+                if out is not None and result is not None:
+                    core = result[:, *job.tile.core_in_window]
+                    axes.arranged(out)[*plane(index), :, *job.tile.core] = core
 
-def read_pixels(window: Array) -> Array:
-    """A float64 copy, with NaN for whatever is masked."""
-    return np.ma.filled(window.astype(np.float64, order="C"), np.nan)
-
-
-def frame_of(pixels: Array, noise: NoiseModel, tiling: Tiling) -> Frame:
-    return Frame(pixels, noise.stabiliser(pixels), tuple(map(tiling.padded, pixels.shape[1:])))
-
-
-def denoise_tile(
-    pipeline: Pipeline, pixels: Array, noise: NoiseModel, *, with_std: bool
-) -> tuple[Array, Array | None]:
-    """The mean and std of (sample, y, x) pixels: a pure function of its arguments."""
-    frame = frame_of(pixels, noise, pipeline.tiling)
-    if with_std:
-        estimate, variance = _with_variance(pipeline, frame.noisy)
-        return frame.mean(estimate), frame.std(variance)
-    return frame.mean(estimates(pipeline.steps, frame.noisy)[-1]), None
-
-
-def estimates(steps: Sequence[Step], noisy: Observed) -> list[Planes]:
-    made: list[Planes] = []
-    for step in steps:
-        stop_if_cancelled()
-        made.append(step(noisy, made))
-    return made
-
-
-def _with_variance(pipeline: Pipeline, noisy: Observed) -> tuple[Planes, Planes]:
-    *steps, last = pipeline.steps
-    if pipeline.error_bars is None or not isinstance(last, Inductive):
-        raise ValueError("model has no error bars; use a built-in model or one made by fit()")
-    predictions = list(last.predict(noisy, estimates(steps, noisy)))
-    variances = [
-        pipeline.error_bars.variance(prediction, last.view, role(noisy, channel))
-        for channel, prediction in enumerate(predictions)
+    jobs = [
+        _Job(tile, plane, planes[first : first + span])
+        for plane in np.ndindex(*outer)
+        for first in range(0, len(planes), span)
+        for tile in (pipeline.tiling.tiles(source.shape[-2:]) if tiles is None else tiles)
     ]
-    return np.stack([prediction.mean for prediction in predictions]), np.stack(variances)
+    run_all(work, jobs, workers, progress)

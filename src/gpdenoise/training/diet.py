@@ -9,17 +9,19 @@ from PIL import Image
 from gpdenoise import grain
 from gpdenoise.arrays import Array, Planes
 from gpdenoise.colour import opponent_basis
+from gpdenoise.fitting.synthetic import drawing
 from gpdenoise.steps import Observed
-from gpdenoise.training.synthetic import drawing
 
-_DRAWN_SHARE = 0.14
 _GREY = np.array([[0.299, 0.587, 0.114]])
 
 
 class Diet:
     """Random crops of the photos under a folder, and drawings. Every tenth photo validates."""
 
-    def __init__(self, folder: Path, *, validation: bool = False) -> None:
+    def __init__(
+        self, folder: Path, *, validation: bool = False, drawn_share: float = 0.14
+    ) -> None:
+        self._drawn_share = drawn_share
         paths = sorted(path for path in folder.rglob("*") if path.is_file())
         chosen = [path for i, path in enumerate(paths) if (i % 10 == 4) == validation]
         if not chosen:
@@ -32,7 +34,7 @@ class Diet:
 
     def clean(self, rng: Generator, side: int, channels: int) -> Array:
         """Luma, or luma and chroma, on the scale of 0 to 255."""
-        rgb = drawing(rng, side) if rng.random() < _DRAWN_SHARE else self._crop(rng, side)
+        rgb = drawing(rng, side) if rng.random() < self._drawn_share else self._crop(rng, side)
         rgb = np.rot90(rgb[:: rng.choice([-1, 1])], rng.integers(4)) * rng.choice([1, 1, 1, -1])
         if rng.random() < 0.3:
             rgb = rgb[..., rng.permutation(3)]

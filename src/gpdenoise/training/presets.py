@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpdenoise.estimates.bm3d import PILOT
+from gpdenoise.estimates.bm3d import PILOT, Bm3d
 from gpdenoise.estimates.network import Network
 from gpdenoise.fitting.inductive import InductivePlan
 from gpdenoise.fitting.recipe import Recipe
@@ -27,7 +27,10 @@ def samples(diet: Diet, count: int, seed: int, side: int = 160) -> list[Sample]:
 
 
 def fast() -> Recipe:
-    return Recipe((PILOT, InductivePlan(View((-1,)), (6, 3, 4), 1000)), Tiling(halo=16))
+    pilot = Bm3d(Search(count=8, window=32, stride=4, toll=0.5), chroma_every=2)
+    return Recipe(
+        (pilot, InductivePlan(View((-1,), chroma_stride=6), (8, 6, 1), 1000)), Tiling(halo=12)
+    )
 
 
 def balanced(network: Network) -> Recipe:
