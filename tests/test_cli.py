@@ -9,44 +9,11 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+from command import CLEAN, expected, files, noisy, save
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import gpdenoise
-from gpdenoise.cli import main
-
-CLEAN = np.where(np.arange(32) < 16, 80.0, 170.0) * np.ones((32, 1))
-
-
-def noisy(*leading, sigma=10):
-    return CLEAN + np.random.default_rng(0).normal(0, sigma, (*leading, 32, 32))
-
-
-def save(name, pixels=None):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(noisy().astype(np.uint8) if pixels is None else pixels).save(name)
-
-
-def files():
-    return sorted(path.as_posix() for path in Path().rglob("*") if path.is_file())
-
-
-def expected(pixels, sigma=10, **options):
-    return gpdenoise.denoise(pixels, sigma, model="fast", **options)
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run the command in an empty folder, check its status, and give what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*args, status=0):
-        code = main(["--model", "fast", *args])
-        printed = capsys.readouterr()
-        assert code == status, printed.err
-        return printed
-
-    return run
 
 
 def test_a_file_is_denoised_beside_itself(run):
@@ -129,7 +96,7 @@ def test_a_folder_goes_to_a_sibling_and_one_bad_file_stops_nothing(run):
     assert len(files()) == 7
     assert len(lines) == 5
     assert "skipped 1 file" in lines[0]
-    assert "bad.png: is not a PNG, JPEG or TIFF image" in lines[1]
+    assert "bad.png: is not a PNG, JPEG, " in lines[1]
     assert "z [red].PNG: sigma" in lines[3]
     assert lines[4].startswith("missing.png: No such file")
 
@@ -199,6 +166,7 @@ def test_a_write_that_stops_leaves_no_file(failure, status, message, run, monkey
         ["--model", "no-such-model"],
         ["--axes", "YZ"],
         ["--workers", "0"],
+        ["--across", "X"],
         ["-o", "b.gif"],
         ["-o", "c.png", "b.png"],
         ["--no-such-option"],

@@ -1,8 +1,12 @@
 """The `gpdenoise` command."""
 
 import logging
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import click
 
@@ -20,13 +24,36 @@ def main(args: Sequence[str] | None = None) -> int:
     if args[0] in _SUBCOMMANDS:
         name, command = f"{name} {args[0]}", _SUBCOMMANDS[args[0]]
         del args[0]
-    # libpng warns of its caller's handling of interlacing, on files that decode correctly.
-    logging.getLogger("imagecodecs").setLevel(logging.ERROR)
     try:
-        return command.main(args, name, standalone_mode=False)
+        with _quiet_libraries(), _termination_as_ctrl_c():
+            return command.main(args, name, standalone_mode=False)
     except click.UsageError as error:
         click.echo(f"{name}: {error.format_message().rstrip('.')}. See '{name} --help'.", err=True)
         return error.exit_code
     except click.Abort:
         click.echo("Interrupted.", err=True)
         return _INTERRUPTED
+
+
+@contextmanager
+def _quiet_libraries() -> Iterator[None]:
+    """Readers warn of oddities in files that they decode correctly. Python's -W shows them."""
+    with warnings.catch_warnings():
+        if not sys.warnoptions:
+            warnings.simplefilter("ignore")
+            for library in ("imagecodecs", "nibabel.global", "pydicom", "tifffile"):
+                logging.getLogger(library).setLevel(logging.CRITICAL)
+        yield
+
+
+@contextmanager
+def _termination_as_ctrl_c() -> Iterator[None]:
+    """A plain `kill`, or a job's time limit, then also removes the unfinished output."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -8,6 +8,7 @@ import click
 
 _PATH = click.Path(path_type=Path, readable=False)
 _HELP = {"help_option_names": ["-h", "--help"]}
+_TYPES = [f"{sign}int{bits}" for sign in ("u", "") for bits in (8, 16, 32)] + ["float32", "float64"]
 _json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print the results as JSON on standard output."
 )
@@ -72,29 +73,50 @@ Other commands:
     metavar="A",
     help="What the axes are, such as ZYX or TCYX, in place of what the file says.",
 )
-@click.option("--std", is_flag=True, help="Also write each pixel's error bar, as a float32 TIFF.")
+@click.option(
+    "--across",
+    type=click.Choice(["Z", "T", "none"], case_sensitive=False),
+    default="Z",
+    metavar="Z|T|none",
+    help="The axis along which a stack's planes help each other.  [default: Z]",
+)
+@click.option("--std", is_flag=True, help="Also write each pixel's error bar, as a float32 file.")
 @click.option(
     "--dtype",
-    type=click.Choice(["uint8", "uint16", "float32", "float64"]),
-    help="The output's sample type.  [default: the input's]",
+    type=click.Choice(_TYPES),
+    metavar="T",
+    help="The output's sample type, such as uint8, uint16 or float32.  [default: the input's]",
 )
 @click.option(
     "--workers", type=click.IntRange(min=1), metavar="N", help="Threads.  [default: all cores]"
 )
+@click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 @click.option("--overwrite", is_flag=True, help="Replace existing outputs, but never an input.")
 @_json_option
 @click.version_option(package_name="gpdenoise")
-def denoise(inputs: tuple[Path, ...], output: str | None, as_json: bool, **options: Any) -> int:
-    """Denoise PNG, JPEG and TIFF files, and folders of them.
+def denoise(
+    inputs: tuple[Path, ...],
+    output: str | None,
+    scheduler: str | None,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Denoise image files, and folders of them.
+
+    Formats: PNG, JPEG, WebP, BMP, PNM, TIFF, NIfTI, DICOM, FITS, .npy and Zarr.
 
     A file goes to NAME.denoised.EXT beside it, and a folder to FOLDER.denoised, with the same
-    format, depth and metadata. The noise is measured unless --sigma gives it.
+    format, depth and metadata. The noise is measured unless --sigma gives it. A second run
+    does only what is missing.
     """
     if options["sigma"] is not None and options["noise"]:
         raise click.UsageError("--sigma states the noise and --noise measures it; give only one")
-    from gpdenoise.cli.denoise import Settings, run
+    from gpdenoise.cli.batch import run
+    from gpdenoise.cli.settings import Settings
 
-    return run(inputs, output, Settings(**options), as_json=as_json)
+    options["noise"] = options["noise"] or "auto"
+    options["across"] = None if options["across"] == "none" else options["across"]
+    return run(inputs, output, Settings(**options), scheduler=scheduler or None, as_json=as_json)
 
 
 @click.command(context_settings=_HELP)

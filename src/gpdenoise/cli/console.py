@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 Record = dict[str, Any]
+Report = Callable[[int, int], None]  # work done, and work in all
 
 
 def printable(text: object) -> str:
@@ -21,20 +22,28 @@ def printable(text: object) -> str:
 
 def say(path: object, text: str) -> None:
     """One line about a file, on standard error."""
-    print(printable(f"{path}: {text}"), file=sys.stderr)
+    sys.stderr.write(printable(f"{path}: {text}") + "\n")  # One call, as threads share it.
+
+
+@contextmanager
+def recording_failure(path: Path, record: Record) -> Iterator[None]:
+    """Turn any failure into `record["error"]`, so that the next file still runs."""
+    try:
+        yield
+    except Exception as error:
+        record["error"] = explain(error, path)
 
 
 @contextmanager
 def reporting_failure(path: Path, record: Record) -> Iterator[None]:
-    """Turn any failure into one line and `record["error"]`, so that the next file still runs."""
-    try:
+    """Record any failure, and say it in one line."""
+    with recording_failure(path, record):
         yield
-    except Exception as error:
-        record["error"] = _explain(error, path)
+    if "error" in record:
         say(path, record["error"])
 
 
-def _explain(error: Exception, path: Path) -> str:
+def explain(error: Exception, path: Path) -> str:
     if isinstance(error, MemoryError):
         return "does not fit in memory; split it into parts"
     if isinstance(error, OSError):
@@ -59,8 +68,13 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(strict, indent=2))
 
 
+def share_of(progress: Report, before: int, size: int, whole: int) -> Report:
+    """The callback for one part of a job, which has `size` units of work after `before` others."""
+    return lambda done, total: progress(before + size * done // total, whole)
+
+
 @contextmanager
-def progress_bar(label: object) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: object) -> Iterator[Report]:
     """Yield the library's `progress` callback. The bar shows on a terminal, and then goes."""
     console = Console(stderr=True)
     with Progress(

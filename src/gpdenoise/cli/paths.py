@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
@@ -11,8 +12,23 @@ from gpdenoise import io
 from gpdenoise.cli.console import say
 
 MARK = ".denoised"
-# Path.is_dir raises on a forbidden path, which should fail later, as that one file.
-is_folder = os.path.isdir
+
+
+def is_folder(path: Path) -> bool:
+    """A folder of files, which a Zarr store is not."""
+    # Path.is_dir raises on a forbidden path, which should fail later, as that one file.
+    return os.path.isdir(path) and not io.is_zarr(path)  # noqa: PTH112
+
+
+def is_image(path: Path) -> bool:
+    return os.path.isfile(path) or io.is_zarr(path)  # noqa: PTH113
+
+
+def size(path: Path) -> int:
+    """Bytes on disk, or zero if they cannot be counted."""
+    with suppress(OSError):
+        return sum(item.stat().st_size for item in (path.rglob("*") if path.is_dir() else [path]))
+    return 0
 
 
 class Job(NamedTuple):
@@ -22,8 +38,15 @@ class Job(NamedTuple):
     @property
     def std_target(self) -> Path:
         stem, suffix = io.split_name(self.target)
-        tiff_suffix = suffix if io.format_of(self.target) is io.TIFF else ".tif"
-        return self.target.with_name(f"{stem}.std{tiff_suffix}")
+        format = io.format_of(self.target)
+        holds_floats = format and format.types is None
+        return self.target.with_name(f"{stem}.std{suffix if holds_floats else '.tif'}")
+
+    def targets(self, *, std: bool) -> dict[str, Path]:
+        return {"output": self.target} | ({"std": self.std_target} if std else {})
+
+    def absolute(self) -> "Job":
+        return Job(self.source.absolute(), self.target.absolute())
 
 
 def images_in(folder: Path, *, without: Path | None = None) -> list[Path]:
@@ -32,14 +55,16 @@ def images_in(folder: Path, *, without: Path | None = None) -> list[Path]:
     others = 0
     for top, folders, names in os.walk(folder, onerror=lambda e: images.append(Path(e.filename))):
         inner = [Path(top, name) for name in folders if not name.startswith(".")]
-        folders[:] = [path.name for path in inner if not without or not _same(path, without)]
+        inner = [path for path in inner if not without or not _same(path, without)]
+        images.extend(filter(io.is_zarr, inner))
+        folders[:] = [path.name for path in inner if not io.is_zarr(path)]
         for path in (Path(top, name) for name in names if not name.startswith(".")):
-            if io.format_of(path):
+            if io.format_of(path) or (io.is_dicom(path) and path.name != "DICOMDIR"):
                 images.append(path)
             else:
                 others += 1
     if others:
-        say(folder, f"skipped {others} file(s) not named as {io.FORMAT_NAMES}")
+        say(folder, f"skipped {others} file(s) not named as images")
     # A folder that cannot be listed stays in the list, to fail like a file that cannot be read.
     return sorted(path.relative_to(folder) for path in images)
 
@@ -48,7 +73,8 @@ def plan(inputs: Sequence[Path], output: str | None) -> Iterator[Job]:
     """Pair each input file with its output. A folder without images is a job that fails."""
     inputs = list({os.path.realpath(path): path for path in inputs}.values())
     out = Path(output) if output else None
-    if output and out and not (output.endswith(("/", os.sep)) or is_folder(out)):
+    is_store = out and io.format_of(out) is io.ZARR
+    if output and out and (is_store or not (output.endswith(("/", os.sep)) or is_folder(out))):
         one_file = len(inputs) == 1 and not is_folder(inputs[0])
         if one_file and io.format_of(out):
             yield Job(inputs[0], out)
@@ -60,11 +86,11 @@ def plan(inputs: Sequence[Path], output: str | None) -> Iterator[Job]:
         if io.format_of(out) or os.path.lexists(out):
             raise click.UsageError(f"-o {output!r} names a file; give a folder")
     for path in inputs:
-        if not is_folder(path):
-            stem, suffix = io.split_name(path)
-            yield Job(path, out / path.name if out else path.parent / (stem + MARK + suffix))
-            continue
         named = path.resolve() if path.name in ("", "..") else path
+        if not is_folder(path):
+            stem, suffix = io.split_name(named)
+            yield Job(path, out / named.name if out else named.parent / (stem + MARK + suffix))
+            continue
         if out is None:
             root = named.parent / (named.name + MARK)
         else:
@@ -76,21 +102,27 @@ def plan(inputs: Sequence[Path], output: str | None) -> Iterator[Job]:
 class Guard:
     """Keeps a run from writing over its own inputs and outputs, by any of their names."""
 
-    def __init__(self, inputs: Iterable[Path], *, overwrite: bool) -> None:
-        self._overwrite = overwrite
-        self._protected = {_identity(path): "an input" for path in inputs}
-
-    def check(self, target: Path) -> None:
-        if not os.path.lexists(target):
-            return
-        identity = _identity(target)
-        if identity and identity in self._protected:
-            raise io.FileError(f"{target} is {self._protected[identity]}; choose another -o")
-        if not self._overwrite:
-            raise io.FileError(f"{target} exists; add --overwrite to replace it")
+    def __init__(self, inputs: Iterable[Path]) -> None:
+        real = [Path(os.path.realpath(path)) for path in inputs]
+        self._inputs = set(map(_identity, real)) - {None}
+        self._holders = set(map(_identity, {up for path in real for up in path.parents}))
+        self._stores = set(filter(io.is_zarr, real))
+        self._claims: dict[str, tuple[Path, Path]] = {}
 
     def claim(self, target: Path, source: Path) -> None:
-        self._protected[_identity(target)] = f"the output of {source}"
+        real = Path(os.path.realpath(target.parent), target.name)
+        if self._stores.intersection(real.parents):
+            raise io.FileError(f"{target} is inside an input; choose another -o")
+        # Names that differ only in case may be one file, unless their sources show otherwise.
+        other, owner = self._claims.setdefault(str(real).casefold(), (real, source))
+        if owner != source and (other == real or owner.parent != source.parent):
+            raise io.FileError(f"{target} is the output of {owner}; choose another -o")
+
+    def check_replaceable(self, target: Path) -> None:
+        if _identity(target) in self._inputs:
+            raise io.FileError(f"{target} is an input; choose another -o")
+        if is_folder(target) or (io.is_zarr(target) and _identity(target) in self._holders):
+            raise io.FileError(f"{target} is a folder of other files; choose another -o")
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -106,9 +138,9 @@ def _same(first: Path, second: Path) -> bool:
     return _identity(first) == _identity(second)
 
 
-def read(path: Path) -> io.Document:
+def read(path: Path, **options: Any) -> io.Document:
     """Read a file that `plan` or `images_in` listed."""
     if is_folder(path):
         list(path.iterdir())  # This raises if the folder only cannot be listed.
-        raise io.FileError(f"has no {io.FORMAT_NAMES} files; check the path")
-    return io.read(path)
+        raise io.FileError("has no image files; check the path")
+    return io.read(path, **options)

@@ -63,7 +63,7 @@ def _score_file(
     clean: io.Document, result: io.Document, data_range: float | None
 ) -> console.Record:
     references = [plane for image in clean.images for plane in _planes(image)]
-    first = clean.images[0]
+    first = clean.images[0].portable()
     planes = [
         plane * image.scale_to(first.pixels.dtype.name) if image.white != first.white else plane
         for image in result.images
@@ -80,8 +80,10 @@ def _score_file(
 
 def _planes(image: io.Image) -> list[NDArray[Any]]:
     """Each RGB picture, or each grey plane, of an image."""
+    if not image.axes:
+        raise io.FileError("does not name its axes; save it as a TIFF that does")
     order = [image.axes.index(letter) for letter in ("YXS" if image.colour == "RGB" else "YX")]
-    pixels = np.moveaxis(image.pixels, order, range(-len(order), 0))
+    pixels = np.moveaxis(image.portable().pixels, order, range(-len(order), 0))
     return list(pixels.reshape(-1, *pixels.shape[-len(order) :]))
 
 

@@ -3,38 +3,60 @@
 A format is one module that defines a `Format`, and an entry in `FORMATS`.
 """
 
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from gpdenoise.atomic import written_whole
-from gpdenoise.io.document import CAMERA_RAW, Document, FileError, Format, Image, Metadata, picture
+from gpdenoise.io.bmp import BMP
+from gpdenoise.io.document import Document, Format, History, Metadata, open_unzipped
+from gpdenoise.io.errors import CAMERA_RAW, FileError, decoding, require
+from gpdenoise.io.extras import DICOM, FITS, NIFTI, ZARR, dicom_volumes, is_zarr
+from gpdenoise.io.image import UNSCALED, Image, picture
 from gpdenoise.io.jpeg import JPEG
+from gpdenoise.io.npy import NPY
 from gpdenoise.io.png import PNG
+from gpdenoise.io.pnm import PNM
 from gpdenoise.io.tiff import TIFF
+from gpdenoise.io.webp import WEBP
 
 __all__ = [
     "FORMATS",
     "FORMAT_NAMES",
     "JPEG",
     "PNG",
+    "STREAM_ABOVE",
     "TIFF",
+    "UNSCALED",
+    "ZARR",
     "Document",
     "FileError",
     "Format",
+    "History",
     "Image",
     "Metadata",
     "check_type",
+    "comments",
     "convert",
     "format_of",
+    "is_dicom",
+    "is_zarr",
     "picture",
     "read",
+    "require",
     "split_name",
+    "volumes",
     "write",
 ]
 
-FORMATS = (PNG, JPEG, TIFF)
+# DICOM comes before TIFF, whose header its preamble may imitate.
+FORMATS = (PNG, JPEG, DICOM, TIFF, WEBP, BMP, PNM, NIFTI, FITS, NPY, ZARR)
 FORMAT_NAMES = ", ".join(format.name for format in FORMATS[:-1]) + f" or {FORMATS[-1].name}"
+STREAM_ABOVE = 2**28  # bytes of result
 
+_METADATA_NAMES = {"icc": "ICC profile", "exif": "EXIF", "xmp": "XMP", "dpi": "resolution"}
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
 _RAW_SUFFIXES = {".3fr", ".arw", ".cr2", ".cr3", ".dng", ".erf", ".iiq", ".nef", ".nrw", ".orf"}
 _RAW_SUFFIXES |= {".pef", ".raf", ".rw2", ".sr2", ".srw"}
@@ -43,7 +65,9 @@ _RAW_SUFFIXES |= {".pef", ".raf", ".rw2", ".sr2", ".srw"}
 def split_name(path: Path) -> tuple[str, str]:
     """A file's stem and suffix, where the likes of `.ome.tif` count as one suffix."""
     known = [suffix for suffix in _BY_SUFFIX if path.name.lower().endswith(suffix)]
-    cut = len(path.name) - len(max(known, key=len, default=path.suffix))
+    # DICOM files are often named by their UID.
+    other = "" if path.suffix[1:].isdigit() else path.suffix
+    cut = len(path.name) - len(max(known, key=len, default=other))
     return path.name[:cut], path.name[cut:]
 
 
@@ -52,39 +76,74 @@ def format_of(path: Path) -> Format | None:
     return _BY_SUFFIX.get(split_name(path)[1].lower())
 
 
-def read(path: Path) -> Document:
-    """Read a file in the format that its first bytes show, whatever its name."""
-    with path.open("rb") as file:
-        head = file.read(16)
+def format_in(path: Path) -> Format | None:
+    """The format that a file's first bytes show, whatever its name."""
+    if is_zarr(path):
+        return ZARR
+    with open_unzipped(path) as file:
+        head = file.read(352)
+    return next((f for f in FORMATS if re.match(f.signature, head, re.DOTALL)), None)
+
+
+def is_dicom(path: Path) -> bool:
+    with suppress(Exception):  # Reading says what is wrong with a file.
+        return path.is_file() and format_in(path) is DICOM
+    return False
+
+
+def volumes(paths: Sequence[Path]) -> list[list[Path]]:
+    """The files that are slices of a volume, by volume and in order of depth."""
+    slices = list(filter(is_dicom, paths))
+    with suppress(FileError):  # Without pydicom, reading names it for each file.
+        return dicom_volumes(slices) if slices else []
+    return []
+
+
+def read(path: Path, *, stream: bool = False, stream_above: int | None = None) -> Document:
+    """Read a file. With `stream`, large stacks stay on disk, in the formats that allow it."""
+    with decoding("an image"):
+        format = format_in(path)
     if path.suffix.lower() in _RAW_SUFFIXES:
         raise FileError(CAMERA_RAW)
-    format = next((format for format in FORMATS if head.startswith(format.signatures)), None)
     if format is None:
         raise FileError(f"is not a {FORMAT_NAMES} image; convert it to one of those")
-    try:
+    with decoding(format.name):
+        if stream and format.stream:
+            return format.stream(path, STREAM_ABOVE if stream_above is None else stream_above)
         return format.read(path)
-    except (FileError, MemoryError):
-        raise
-    except Exception as error:  # Decoders have no common type for a damaged file.
-        raise FileError(
-            f"cannot be read as {format.name} ({error}); copy or export it again"
-        ) from error
+
+
+def comments(path: Path) -> str:
+    """Text that includes whatever history `write` gave a file; empty if it cannot be read."""
+    try:
+        format = format_in(path)
+        return format.comments(path) if format and format.comments else _sidecar(path).read_text()
+    except Exception:  # Such a file is not a finished output.
+        return ""
 
 
 def convert(document: Document, format: Format) -> Document:
     """The document as `format` holds it. Losing pages, channels or transparency is refused."""
     if format is document.format:
         return document
-    images = [replace(image, native=None) for image in document.images]
-    converted = Document(format, images, document.metadata, notes=list(document.notes))
+    if format.needs_source:
+        raise FileError(f"has no {format.name} header to write; write to a .tif")
+    images = [image.portable() for image in document.images]
+    converted = Document(format, images, replace(document.metadata), notes=list(document.notes))
     for name, _ in document.native:
         converted.drop(name)
-    if format.colours is None:
-        return converted
+    for name, words in _METADATA_NAMES.items():
+        if name not in format.metadata and getattr(document.metadata, name):
+            converted.drop(f"the {words}")
+            setattr(converted.metadata, name, None)
     image = images[0]
-    if len(images) > 1 or image.is_stack:
+    if image.peak:
+        converted.drop(f"the white level of {image.peak}")
+    if any(image.blank is not None for image in images):
+        converted.drop("the level that marks blank pixels")
+    if (len(images) > 1 and not format.has_series) or (format.colours and image.is_stack):
         raise FileError(f"has several planes and {format.name} holds one; write to a .tif")
-    if image.colour not in format.colours:
+    if format.colours and image.colour not in format.colours:
         raise FileError(f"has channels that {format.name} cannot hold; write to a .tif")
     if image.alpha is not None and not format.has_alpha:
         if (image.alpha != image.white).any():
@@ -94,19 +153,32 @@ def convert(document: Document, format: Format) -> Document:
     return converted
 
 
-def check_type(format: Format, type_name: str) -> None:
-    """Refuse a sample type that `format` cannot hold."""
-    if format.types is not None and type_name not in format.types:
+def check_type(format: Format, image: Image, dtype: str | None = None) -> None:
+    """Refuse to store an image as `dtype`, or as its own type, if `format` cannot hold that."""
+    if format.types is None:
+        return
+    types, name = format.types or [image.pixels.dtype.name], dtype or image.type_name
+    if name not in types and (dtype or format.types):
         raise FileError(
-            f"{format.name} cannot hold {type_name} values; write to a .tif, "
-            f"or give --dtype {' or '.join(format.types)}"
+            f"{format.name} cannot hold {name} values; write to a .tif, "
+            f"or give --dtype {' or '.join(types)}"
         )
 
 
 def write(path: Path, document: Document, *, overwrite: bool = False) -> None:
     """Write a file in the document's format, whole or not at all."""
     for image in document.images:
-        check_type(document.format, image.type_name)
+        check_type(document.format, image)
     path.parent.mkdir(parents=True, exist_ok=True)
     with written_whole(path, overwrite=overwrite) as temporary:
         document.format.write(temporary, document)
+        if overwrite and document.format.comments is None:
+            _sidecar(path).unlink(missing_ok=True)
+    if document.history and document.format.comments is None:
+        with written_whole(_sidecar(path), overwrite=True) as temporary:
+            temporary.write_text(f"{document.history}\n")
+
+
+def _sidecar(path: Path) -> Path:
+    """Where the history goes for a format that has no field for it."""
+    return path.with_name(f".{path.name}.history")

@@ -1,101 +1,32 @@
 """What a file holds, in terms that every format shares."""
 
+import gzip
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, NamedTuple, cast
 
-import numpy as np
-from numpy.typing import NDArray
+from gpdenoise.arrays import Array
+from gpdenoise.io.image import Colour, Image
 
-MAX_PIXELS = 1_000_000_000
-BILEVEL = "has 1 bit a pixel, so there is nothing to denoise; use a grey or colour original"
-CAMERA_RAW = "is a camera raw file; export it as a 16-bit TIFF from a raw converter"
-
-Colour = Literal["grey", "RGB", "CMYK"]
+GZIP = b"\x1f\x8b\x08"
 
 
-class FileError(ValueError):
-    """Why a file cannot be used, and the remedy: words to follow the file's name."""
+class History(NamedTuple):
+    """What made an output, in ASCII that no format gives a meaning to."""
 
+    settings: str
+    """The version and settings, which are the same for a whole run."""
+    key: str
+    """Tells one input from another."""
 
-@dataclass(frozen=True)
-class Image:
-    """One array of a file: a picture or a stack."""
-
-    pixels: NDArray[Any]
-    """The values to denoise, without alpha."""
-    axes: str
-    """The library's letter for each axis of `pixels`."""
-    colour: Colour | None
-    """None if only the source's format can say what the samples mean."""
-    alpha: NDArray[Any] | None = None
-    sample_axis: int | None = None
-    """The axis along which a pixel's samples and alpha lie, if it has more than one."""
-    bits: int | None = None
-    """Bits a sample, where they are fewer than the type's."""
-    blank: float | None = None
-    """The value that marks a missing pixel."""
-    native: Any = None
-    """How the source's format stored the array."""
-
-    @property
-    def type_name(self) -> str:
-        return f"uint{self.bits}" if self.bits else self.pixels.dtype.name
-
-    @property
-    def white(self) -> int | None:
-        """The top of the scale, for unsigned types."""
-        dtype = self.pixels.dtype
-        return 2 ** (self.bits or 8 * dtype.itemsize) - 1 if dtype.kind == "u" else None
-
-    @property
-    def is_stack(self) -> bool:
-        return self.pixels.ndim > 2 + (self.sample_axis is not None)
-
-    def samples(self) -> NDArray[Any]:
-        """The pixels with their alpha."""
-        if self.alpha is None:
-            return self.pixels
-        return np.concatenate([self.pixels, self.alpha], axis=self.sample_axis)
-
-    def interleaved(self) -> NDArray[Any]:
-        """A single picture's samples as (Y, X) or (Y, X, S)."""
-        samples = self.samples()
-        if self.sample_axis is not None:
-            samples = np.moveaxis(samples, self.sample_axis, -1)
-        return np.ascontiguousarray(samples[..., 0] if samples.shape[2:] == (1,) else samples)
-
-    def scale_to(self, dtype: str | None) -> float:
-        """The factor on values stored as `dtype`: between unsigned types, white stays white."""
-        if dtype and self.white and np.dtype(dtype).kind == "u":
-            return np.iinfo(dtype).max / self.white
-        return 1.0
-
-    def holding(self, values: NDArray[Any], dtype: str | None = None) -> "Image":
-        """This image with new values, rounded and saturated to `dtype` or to its own type."""
-        scale, target = self.scale_to(dtype), np.dtype(dtype or self.pixels.dtype)
-        bits = None if dtype else self.bits
-
-        def cast(array: NDArray[Any]) -> NDArray[Any]:
-            if target.kind == "f":
-                return array.astype(target, copy=False)
-            if not np.isfinite(array).all():
-                raise FileError(f"has missing pixels, which {target} cannot hold; use a float type")
-            limits = np.iinfo(target)
-            # Not every integer limit is a float: take the largest float that rounds to it or less.
-            top = 2**bits - 1 if bits else np.floor(np.nextafter(limits.max + 1.0, 0))
-            scaled = array.astype(np.result_type(np.float32, array, target))
-            scaled *= scale
-            return np.clip(np.rint(scaled, out=scaled), limits.min, top, out=scaled).astype(target)
-
-        alpha = None if self.alpha is None else cast(self.alpha)
-        return replace(self, pixels=cast(values), alpha=alpha, bits=bits)
+    def __str__(self) -> str:
+        return f"{self.settings} key={self.key}"
 
 
 @dataclass
 class Metadata:
-    """What every format can hold."""
+    """What the picture formats share."""
 
     icc: bytes | None = None
     exif: bytes | None = None
@@ -115,6 +46,7 @@ class Document:
     """The name and content of each item that only `format` can hold."""
     notes: list[str] = field(default_factory=list)
     """What reading, converting and writing had to change or leave out."""
+    history: History | None = None
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -130,34 +62,39 @@ class Format:
 
     name: str
     suffixes: tuple[str, ...]
-    signatures: tuple[bytes, ...]
+    signature: bytes
+    """A regular expression for the start of a file."""
     read: Callable[[Path], Document]
     write: Callable[[Path, Document], None]
+    comments: Callable[[Path], str] | None = None
+    """Text that includes a file's history; None if the format has no field for it."""
+    stream: Callable[[Path, float], Document] | None = None
+    """Reads as `read` does, but leaves on disk the arrays that need more than so many bytes."""
     types: Collection[str] | None = None
-    """None for any type."""
+    """None for any type, and empty for the source's alone."""
     colours: Collection[Colour] | None = None
-    """The kinds of single picture that it holds; None for any images, stacks included."""
+    """The kinds of single picture that it holds; None for any array, stacks included."""
     has_alpha: bool = True
+    has_series: bool = False
+    metadata: Collection[str] = ("icc", "exif", "xmp", "dpi")
+    """The fields of `Metadata` that it holds."""
+    needs_source: bool = False
+    """Whether it can be written only with the header of a file that was read."""
 
 
-def check_size(pixels: int) -> None:
-    """Refuse a header's claim before anything is allocated for it."""
-    if pixels > MAX_PIXELS:
-        raise FileError(
-            f"claims {pixels:,} pixels, over the limit of {MAX_PIXELS:,}; split it into parts"
-        )
+def leading_text(path: Path) -> str:
+    """The start of a file, where the picture formats are given their history."""
+    with path.open("rb") as file:
+        return file.read(2**18).decode("latin-1")
 
 
-def picture(samples: NDArray[Any]) -> Image:
-    """The image for a (Y, X) or (Y, X, S) array of grey or RGB, with any alpha last."""
-    if samples.ndim == 2:
-        return Image(samples, "YX", "grey")
-    count = 3 if samples.shape[2] >= 3 else 1
-    alpha = samples[..., count:] if samples.shape[2] > count else None
-    return Image(samples[..., :count], "YXS", "RGB" if count == 3 else "grey", alpha, -1)
+def open_unzipped(path: Path) -> IO[bytes]:
+    with path.open("rb") as file:
+        is_zipped = file.read(len(GZIP)) == GZIP
+    return cast(IO[bytes], gzip.open(path)) if is_zipped else path.open("rb")
 
 
-def palette_colour(document: Document, colours: NDArray[Any]) -> Colour:
+def palette_colour(document: Document, colours: Array) -> Colour:
     """What a palette image of these (..., 3) colours becomes: denoising makes new colours."""
     # A palette's ICC profile is for RGB, and is not valid for grey.
     is_grey = not document.metadata.icc and (colours == colours[..., :1]).all()

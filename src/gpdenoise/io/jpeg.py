@@ -4,10 +4,11 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
 from PIL.JpegImagePlugin import JpegImageFile
 
-from gpdenoise.io.document import Document, Format, Image, check_size, picture
+from gpdenoise.io.document import Document, Format, leading_text
+from gpdenoise.io.image import Image, picture
+from gpdenoise.io.pillow import open_as, to_pillow
 from gpdenoise.io.thumbnails import clean_exif, clean_photoshop, clean_xmp
 
 _QUALITY = 95
@@ -21,13 +22,7 @@ _REWRITTEN = (b"JFIF", b"Adobe", b"ICC_PROFILE\0")
 def _read(path: Path) -> Document:
     data = path.read_bytes()
     stream = BytesIO(data)
-    # Pillow's own limit is below a 200-megapixel photo, and can be lifted only globally.
-    limit, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, None
-    try:
-        jpeg = JpegImageFile(stream)
-    finally:
-        PIL.Image.MAX_IMAGE_PIXELS = limit
-    check_size(jpeg.width * jpeg.height)
+    jpeg = open_as(JpegImageFile, stream)
     document = Document(JPEG)
     _take_segments(jpeg, document)
     end = data.find(b"\xff\xd9", stream.tell())
@@ -79,14 +74,14 @@ def _write(path: Path, document: Document) -> None:
             document.drop(f"the {name}, which is too long for JPEG")
         elif body:
             segments.append(_segment(_APP1, prefix + body))
+    if document.history:
+        segments.append(_segment(_COMMENT, str(document.history).encode()))
     segments += [segment for _, segment in document.native]
     dpi = metadata.dpi or (0, 0)
     if max(dpi) >= 2**16:
         document.drop("the resolution, which is too fine for JPEG")
         dpi = (0, 0)
-    samples = image.interleaved()
-    mode = {"grey": "L", "RGB": "RGB", "CMYK": "CMYK"}[str(image.colour)]
-    PIL.Image.frombytes(mode, samples.shape[1::-1], samples.tobytes()).save(
+    to_pillow(image).save(
         path,
         "JPEG",
         quality=_QUALITY,
@@ -100,10 +95,11 @@ def _write(path: Path, document: Document) -> None:
 JPEG = Format(
     "JPEG",
     (".jpg", ".jpeg", ".jpe", ".jfif"),
-    (b"\xff\xd8\xff",),
+    rb"\xff\xd8\xff",
     _read,
     _write,
-    ("uint8",),
+    leading_text,
+    types=("uint8",),
     colours=("grey", "RGB", "CMYK"),
     has_alpha=False,
 )

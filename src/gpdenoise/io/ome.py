@@ -5,7 +5,7 @@ from xml.dom import minidom
 
 import numpy as np
 
-from gpdenoise.io.document import FileError
+from gpdenoise.io.errors import FileError
 
 
 def check_self_contained(xml: str) -> None:

@@ -9,15 +9,9 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 
-from gpdenoise.io.document import (
-    BILEVEL,
-    Document,
-    FileError,
-    Format,
-    check_size,
-    palette_colour,
-    picture,
-)
+from gpdenoise.io.document import Document, Format, leading_text, palette_colour
+from gpdenoise.io.errors import ANIMATION, BILEVEL, FileError, check_size
+from gpdenoise.io.image import picture
 from gpdenoise.io.thumbnails import clean_exif, clean_xmp
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -42,7 +36,7 @@ def _read(path: Path) -> Document:
     document = Document(PNG)
     for kind, body in _chunks(data):
         if kind == "acTL":
-            raise FileError("is an animation; save its frames as separate files or a TIFF stack")
+            raise FileError(ANIMATION)
         if kind not in _PIXELS:
             _take(kind, bytes(body), document)
     # The decoder expands palettes and low depths to 8 bits, and turns tRNS into alpha.
@@ -109,6 +103,8 @@ def _inflate(data: bytes) -> bytes:
 def _write(path: Path, document: Document) -> None:
     (image,), metadata = document.images, document.metadata
     chunks = []
+    if document.history:
+        chunks.append(("tEXt", f"Comment\0{document.history}".encode()))
     if metadata.icc:
         chunks.append(("iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc)))
     if metadata.exif:
@@ -134,5 +130,12 @@ def _write(path: Path, document: Document) -> None:
 
 
 PNG = Format(
-    "PNG", (".png",), (_SIGNATURE,), _read, _write, ("uint8", "uint16"), colours=("grey", "RGB")
+    "PNG",
+    (".png",),
+    _SIGNATURE,
+    _read,
+    _write,
+    leading_text,
+    types=("uint8", "uint16"),
+    colours=("grey", "RGB"),
 )

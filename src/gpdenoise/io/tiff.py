@@ -4,8 +4,10 @@ Each page goes back in its old place with its old tags, so that whatever describ
 stays true without being understood here.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,18 +25,11 @@ from tifffile import (
     TiffWriter,
 )
 
-from gpdenoise.io import ome, tiff_tags
-from gpdenoise.io.document import (
-    BILEVEL,
-    CAMERA_RAW,
-    Colour,
-    Document,
-    FileError,
-    Format,
-    Image,
-    check_size,
-    palette_colour,
-)
+from gpdenoise.io import ome, tiff_pages, tiff_tags
+from gpdenoise.io.document import Document, Format, palette_colour
+from gpdenoise.io.errors import BILEVEL, CAMERA_RAW, UNUSUAL_SAMPLES, FileError, check_size
+from gpdenoise.io.image import Colour, Image
+from gpdenoise.io.streams import Streamed, pages_of, working_bytes
 from gpdenoise.io.tiff_tags import Tag
 
 _PHOTOMETRIC: dict[Colour | None, int] = {
@@ -46,7 +41,6 @@ _COLOUR = {photometric: colour for colour, photometric in _PHOTOMETRIC.items()}
 _KEPT_COMPRESSION = {"NONE", "LZW", "PACKBITS", "DEFLATE", "ADOBE_DEFLATE", "LZMA", "ZSTD"}
 # Other kinds are makers' own formats, whose tags hold offsets into the old file.
 _KEPT_KINDS = {"generic", "imagej", "ome", "shaped"}
-_GDAL_NODATA = 42113
 _CLASSIC_BYTES = 2**31  # half of the true limit, as compression can enlarge noise
 
 
@@ -72,10 +66,9 @@ class _Layout:
     is_ome: bool = False
 
 
-def _read(path: Path) -> Document:
+def _read(path: Path, stream_above: float = math.inf) -> Document:
     document = Document(TIFF)
-    # These flags would have tifffile guess at pages from a few, or open neighbouring files.
-    with TiffFile(path, is_uniform=False, is_mmstack=False, is_ndtiff=False) as tiff:
+    with tiff_pages.open_alone(path) as tiff:
         first = tiff.pages.first
         check_size(first.imagelength * first.imagewidth)
         if _is_camera_raw(first):
@@ -86,8 +79,11 @@ def _read(path: Path) -> Document:
             document.drop("Micro-Manager's index and display settings")
         document.metadata = tiff_tags.read_metadata(first, document)
         chosen = list(_series_to_keep(tiff, document))
-        check_size(sum(series.size // series.keyframe.samplesperpixel for series in chosen))
-        document.images = [_read_series(series, document) for series in chosen]
+        is_large = sum(working_bytes(series) for series in chosen) > stream_above
+        streamed = [is_large and tiff_pages.can_stream(series) for series in chosen]
+        held = [series for series, on_disk in zip(chosen, streamed, strict=True) if not on_disk]
+        check_size(sum(series.size // series.keyframe.samplesperpixel for series in held))
+        document.images = list(map(partial(_read_series, document), chosen, streamed))
     if not document.images:
         raise FileError("holds only previews; export the full image")
     return document
@@ -122,40 +118,42 @@ def _series_to_keep(tiff: TiffFile, document: Document) -> Iterator[TiffPageSeri
             yield series
 
 
-def _read_series(series: TiffPageSeries, document: Document) -> Image:
+def _read_series(document: Document, series: TiffPageSeries, streamed: bool) -> Image:
     key, tiff = series.keyframe, series.keyframe.parent
     if key.bitspersample == 1 and key.photometric != PHOTOMETRIC.PALETTE:
         raise FileError(BILEVEL)
     if key.dtype is None or key.dtype.kind not in "uif" or not isinstance(key.bitspersample, int):
-        raise FileError("has complex or unusual samples; export it as integers or floats")
+        raise FileError(UNUSUAL_SAMPLES)
     pages = [None if page is None else page.aspage() for page in series]
     _check_whole(series, pages)
     options = _write_options(key, document)
-    planes = series.asarray().reshape(-1, *key.shape)
     shape, axes = _shape_and_axes(series)
-    bits = key.bitspersample if key.bitspersample < 8 * planes.itemsize else None
+    samples: Any = tiff_pages.stored(series, shape) if streamed else series.asarray().reshape(shape)
+    page_shape = key.shape
+    bits = key.bitspersample if key.bitspersample < 8 * key.dtype.itemsize else None
     relaid = series.kind not in _KEPT_KINDS | {""} or (series.is_truncated and tiff.is_shaped)
 
     # In microscopy a palette is only a way to display measured values.
     if key.photometric == PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome):
-        planes, colour = _expand_palettes(planes, pages, document)
+        planes, colour = _expand_palettes(samples.reshape(-1, *page_shape), pages, document)
         options |= {"photometric": _PHOTOMETRIC[colour], "colormap": None}
         bits, relaid = None, relaid or tiff.is_shaped
         if colour == "RGB":
             shape, axes = (*shape, 3), axes + "S"
             options["planarconfig"] = "contig"
-    if bits and planes.dtype.kind != "u":
+        samples, page_shape = planes.reshape(shape), planes.shape[1:]
+    if bits and samples.dtype.kind != "u":
         bits = None  # 24-bit floats and the like are widened
     if bits:
         if options["compression"] != COMPRESSION.NONE:
             document.note(f"{bits}-bit samples written uncompressed")
         options |= {"compression": COMPRESSION.NONE, "predictor": False, "tile": None}
 
-    image = _split_samples(planes.reshape(shape), axes, key, options)
+    image = _split_samples(samples, axes, key, options)
     if relaid:
         options["metadata"] = {"axes": axes}
     # ImageJ reads only the first page's tags, and expects all planes to follow its pixels.
-    if relaid or series.kind == "imagej" or len(pages) != len(planes):
+    if relaid or series.kind == "imagej" or len(pages) * key.size != series.size:
         spans = [(key, slice(None))]
     else:
         spans = [(page, slice(i, i + 1)) for i, page in enumerate(pages) if page is not None]
@@ -163,10 +161,12 @@ def _read_series(series: TiffPageSeries, document: Document) -> Image:
         _Run(page.index, span, tiff_tags.copy_tags(page, document, standard_only=relaid))
         for page, span in spans
     ]
-    image = replace(image, bits=bits, blank=key.nodata if _GDAL_NODATA in key.tags else None)
+    image = replace(
+        image, bits=bits, blank=key.nodata if tiff_tags.GDAL_NODATA in key.tags else None
+    )
     layout = _Layout(
         runs,
-        planes.shape[1:],
+        page_shape,
         options,
         image.type_name,
         tiff.byteorder,
@@ -240,14 +240,14 @@ def _split_samples(
     axis = key.axes.index("S") - key.ndim if "S" in key.axes else -1
     # From the first alpha on, extra samples are masks.
     masks = len(np.trim_zeros(np.array(key.extrasamples), "f"))
-    pixels, alpha = np.split(samples, [samples.shape[axis] - masks], axis)
+    pixels, alpha = np.split(samples, [-masks], axis) if masks else (samples, None)
     if pixels.shape[axis] != {"grey": 1, "RGB": 3, "CMYK": 4, None: 0}[colour]:
         colour = None
     if colour != "RGB":
         axes = axes.replace("S", "C" if pixels.shape[axis] > 1 else "S")
     if masks > 1 or EXTRASAMPLE.ASSOCALPHA in key.extrasamples:
         colour = None
-    return Image(pixels, axes, colour, alpha if masks else None, axis)
+    return Image(pixels, axes, colour, alpha, axis)
 
 
 def _new_layout(image: Image, position: int, document: Document) -> _Layout:
@@ -265,7 +265,8 @@ def _new_layout(image: Image, position: int, document: Document) -> _Layout:
     if image.alpha is not None:
         options["extrasamples"] = [EXTRASAMPLE.UNASSALPHA]
     runs = [_Run(position, slice(None), tiff_tags.tags_from_metadata(document))]
-    return _Layout(runs, tuple(shape), options, image.type_name)
+    page_ndim = 3 if "planarconfig" in options else 2
+    return _Layout(runs, tuple(shape[-page_ndim:]), options, image.type_name)
 
 
 def _write(path: Path, document: Document) -> None:
@@ -274,21 +275,39 @@ def _write(path: Path, document: Document) -> None:
         layout = image.native or _new_layout(image, position, document)
         calls += _calls(image, layout, document)
     calls.sort(key=lambda call: call[0])
-    bigtiff = layout.bigtiff or sum(call["data"].nbytes for _, call in calls) > _CLASSIC_BYTES
+    size = sum(image.pixels.size * image.pixels.dtype.itemsize for image in document.images)
+    bigtiff = layout.bigtiff or size > _CLASSIC_BYTES
+    tiff_tags.add_history(calls[0][1]["extratags"], document)
     calls[0][1]["extratags"] += tiff_tags.exif_placeholders(document, bigtiff=bigtiff)
     with TiffWriter(path, bigtiff=bigtiff, byteorder=layout.byteorder, ome=False) as writer:
         for _, arguments in calls:
-            writer.write(software=False, **arguments)
+            writer.write(software=False, **arguments | arguments["data"]())
     tiff_tags.append_exif(path, document)
 
 
 def _calls(image: Image, layout: _Layout, document: Document) -> Iterator[tuple[int, dict]]:
-    """The position and the arguments of `TiffWriter.write` for each of an image's runs."""
+    """The position and the arguments of `TiffWriter.write` for each of an image's runs.
+
+    "data" is a function that gives the rest of them, so that pages are computed as they are due.
+    """
     samples, options = image.samples(), layout.options | {"bitspersample": image.bits}
     retyped = image.type_name != layout.type_name
     if retyped and options["photometric"] == PHOTOMETRIC.PALETTE:
         document.drop("the display palette")
         options |= {"photometric": PHOTOMETRIC.MINISBLACK, "colormap": None}
+    is_streamed = isinstance(samples, Streamed)
+    pages = pages_of(samples, len(layout.page_shape))
+
+    def data(span: slice) -> dict[str, Any]:
+        if not is_streamed:
+            planes = samples.reshape(-1, *layout.page_shape)[span]
+            return {"data": samples if options["metadata"] else planes}
+        if span.stop:
+            return {"data": next(pages)[None]}
+        count = samples.size // math.prod(layout.page_shape)
+        shape = samples.shape if options["metadata"] else (count, *layout.page_shape)
+        return {"data": pages, "shape": shape, "dtype": samples.dtype, "tile": None}
+
     for position, span, stored in layout.runs:
         tags, resolution = tiff_tags.split_resolution(stored)
         for tag in [tag for tag in tags if retyped and tag.code in tiff_tags.TYPE_BOUND]:
@@ -298,14 +317,16 @@ def _calls(image: Image, layout: _Layout, document: Document) -> Iterator[tuple[
             at = [tag.code for tag in tags].index(Base.ImageDescription)
             xml = ome.renewed(tags[at].value, samples.dtype if retyped else None)
             tags[at] = tags[at]._replace(value=xml)
-        data = samples if options["metadata"] else samples.reshape(-1, *layout.page_shape)[span]
-        yield position, {"data": data, "extratags": tags, **options, **resolution}
+        yield position, {"data": partial(data, span), "extratags": tags, **options, **resolution}
 
 
 TIFF = Format(
     "TIFF",
     (".tif", ".tiff", ".ome.tif", ".ome.tiff"),
-    (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    rb"II[*+]\0|MM\0[*+]",
     _read,
     _write,
+    tiff_tags.read_history,
+    stream=_read,
+    has_series=True,
 )

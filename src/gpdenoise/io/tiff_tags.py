@@ -34,6 +34,7 @@ _SHARED = {*_EXIF_FIELDS, *_RESOLUTION, Base.XMLPacket, Base.InterColorProfile}
 # How the old pixels were coded: free space, fax, JPEG, YCbCr and LERC settings.
 _CODING = {*TIFF.TAG_FILTERED, 288, 289, 292, 293, 347, *range(512, 533), 50674}
 _ONCE = {Base.ImageDescription, TIFF.TAGS["IJMetadataByteCounts"], TIFF.TAGS["IJMetadata"]}
+GDAL_NODATA = 42113
 _LAYERS, _FIRST_PRIVATE = 37724, 32768
 # The least and greatest sample, and the display palette: these hold for one sample type only.
 TYPE_BOUND = {280, 281, 340, 341, Base.ColorMap}
@@ -143,6 +144,21 @@ def tags_from_metadata(document: Document) -> list[Tag]:
         elif code not in _CODING:
             document.drop(f"the EXIF field {TIFF.TAGS.get(code, str(code))}")
     return tags
+
+
+def add_history(tags: list[Tag], document: Document) -> None:
+    """Extend the first page's ImageHistory, which no reader takes for a layout."""
+    if document.history:
+        earlier = [tag for tag in tags if tag.code == Base.ImageHistory]
+        lines = [bytes(tag.value).rstrip(b"\0") for tag in earlier]
+        text = b"\n".join([*lines, str(document.history).encode()])
+        tags[:] = [tag for tag in tags if tag not in earlier]
+        tags.append(Tag(Base.ImageHistory, DATATYPE.ASCII, 0, text, True))
+
+
+def read_history(path: Path) -> str:
+    with TiffFile(path) as tiff:
+        return str(tiff.pages.first.tags.valueof(Base.ImageHistory))
 
 
 def split_resolution(tags: list[Tag]) -> tuple[list[Tag], dict[str, Any]]:

@@ -1,0 +1,138 @@
+"""Denoise a stack that stays on disk, a block at a time, here or on a cluster.
+
+A plane costs its neighbours too, so blocks must be deep; but files are read and written in wide
+pieces. A slab that is both, and too large for memory, passes through scratch files in columns.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from gpdenoise.api import blocks
+from gpdenoise.api.blocks import Region
+from gpdenoise.api.problem import Problem, result_type
+from gpdenoise.arrays import Array
+from gpdenoise.cli.cluster import Cluster
+from gpdenoise.cli.console import share_of
+from gpdenoise.io.spool import Spool
+from gpdenoise.io.streams import Blocks, Stored, Wanted, in_background
+from gpdenoise.pipeline.threads import Progress
+
+BLOCK_BYTES = 2**27
+_DEPTHS = (16, 64)  # the least and most planes of a column
+_PROBES = 5
+
+Pair = tuple[Array, Array | None]
+Slab = tuple[Region, list[Region]]  # and its columns
+
+
+@dataclass(frozen=True)
+class Streamer:
+    source: Stored
+    problem: Problem
+    workers: int | None
+    cluster: Cluster | None
+    scratch: Path
+    """The folder for nameless files."""
+
+    def probe(self) -> Array:
+        """The values of a few tiles, spread through the stack and each denoised alone."""
+        alone, values = replace(self.problem, across=None, with_std=False), []
+        cuts = alone.cuts((1,) * self.source.ndim)
+        for share in (np.arange(_PROBES) + 0.5) / _PROBES:
+            region = blocks.region_at(cuts, [int(share * (len(along) - 1)) for along in cuts])
+            values.append(alone.solve(self.source[alone.window(region)], region, self.workers)[0])
+        return np.concatenate(values, axis=None)
+
+    def outputs(
+        self, store: Callable[..., Pair], progress: Progress
+    ) -> tuple[Callable[[Wanted], Blocks], ...]:
+        """The blocks of the mean and of the std, as `store` casts them. The std waits on disk."""
+        stds: list[Spool] = []
+
+        def mean(wanted: Wanted) -> Blocks:
+            slabs = self._slabs(wanted)
+            results = self._solved(slabs, wanted, store, progress)
+            stds[:] = [Spool(self.scratch)] if self.problem.with_std else []
+            for slab, columns in slabs:
+                means = Spool(self.scratch) if len(columns) > 1 else None
+                for column in columns:
+                    block, std = next(results)
+                    if std is not None:
+                        stds[0].add(column, std)
+                    if means:
+                        means.add(column, block)
+                    else:
+                        yield column, block
+                    del block, std
+                if means:
+                    yield from ((piece, means.read(piece)) for piece in self._pieces(slab, wanted))
+
+        def std(wanted: Wanted) -> Blocks:
+            if not stds:
+                for _ in mean(wanted):
+                    pass
+            spool, whole = stds.pop(), blocks.whole(self.source.shape)
+            yield from ((piece, spool.read(piece)) for piece in self._pieces(whole, wanted))
+
+        return mean, std
+
+    @property
+    def _samples(self) -> float:
+        # Smaller blocks keep more of a cluster's workers busy.
+        return BLOCK_BYTES / result_type(self.source.dtype).itemsize / (2 if self.cluster else 1)
+
+    def _slabs(self, wanted: Wanted) -> list[Slab]:
+        problem, samples = self.problem, self._samples
+        # Each thread needs a tile of its own.
+        threads = self.workers or (1 if self.cluster else os.cpu_count() or 1)
+        depth = int(np.clip(samples / threads / problem.pipeline.tiling.side**2, *_DEPTHS))
+        column = problem.deepened((1,) * self.source.ndim, depth)
+        cuts = problem.cuts(problem.deepened(wanted.unit, depth), samples, in_order=wanted.in_order)
+        return [
+            (slab, [slab])
+            if blocks.size(slab) <= 1.25 * samples
+            else (slab, list(blocks.regions(problem.cuts(column, samples, within=slab))))
+            for slab in blocks.regions(cuts)
+        ]
+
+    def _pieces(self, region: Region, wanted: Wanted) -> Iterator[Region]:
+        block = blocks.grown(wanted.unit, blocks.shape_of(region), self._samples / 4)
+        return blocks.regions(blocks.even_cuts(block, region))
+
+    def _solved(
+        self, slabs: list[Slab], wanted: Wanted, store: Callable[..., Pair], progress: Progress
+    ) -> Iterator[Pair]:
+        """The result for each column of each slab."""
+        columns, done = [column for _, columns in slabs for column in columns], 0
+        if self.cluster:
+            solve = partial(replace(self, cluster=None)._read_and_solve, store)
+            results = self.cluster.map_in_order(solve, columns)
+        else:
+            results = in_background(lambda read: read(), self._readers(slabs, wanted))
+        for column in columns:
+            report = share_of(progress, done, blocks.size(column), self.source.size)
+            if self.cluster:
+                yield next(results)
+            else:
+                yield store(*self.problem.solve(next(results), column, self.workers, report))
+            report(1, 1)
+            done += blocks.size(column)
+
+    def _readers(self, slabs: list[Slab], wanted: Wanted) -> Iterator[Callable[[], Array]]:
+        for slab, columns in slabs:
+            read: Callable[[Region], Array] = self.source.__getitem__
+            if len(columns) > 1:  # Otherwise each column would decode the same pages again.
+                spool = Spool(self.scratch)
+                for piece in self._pieces(self.problem.window(slab), wanted):
+                    spool.add(piece, read(piece))
+                read = spool.read
+            yield from (partial(read, self.problem.window(column)) for column in columns)
+
+    def _read_and_solve(self, store: Callable[..., Pair], region: Region) -> Pair:
+        pixels = self.source[self.problem.window(region)]
+        return store(*self.problem.solve(pixels, region, self.workers))

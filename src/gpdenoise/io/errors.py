@@ -1,0 +1,41 @@
+"""Why a file is refused."""
+
+import importlib.util
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+MAX_PIXELS = 1_000_000_000
+MAX_STREAMED_PIXELS = 10**13
+BILEVEL = "has 1 bit a pixel, so there is nothing to denoise; use a grey or colour original"
+CAMERA_RAW = "is a camera raw file; export it as a 16-bit TIFF from a raw converter"
+ANIMATION = "is an animation; save its frames as separate files or a TIFF stack"
+UNUSUAL_SAMPLES = "has complex or unusual samples; export it as integers or floats"
+
+
+class FileError(ValueError):
+    """Why a file cannot be used, and the remedy: words to follow the file's name."""
+
+
+def check_size(pixels: int, limit: int = MAX_PIXELS) -> None:
+    """Refuse a header's claim before anything is allocated for it."""
+    if pixels > limit:
+        raise FileError(
+            f"claims {pixels:,} pixels, over the limit of {limit:,}; split it into parts"
+        )
+
+
+@contextmanager
+def decoding(what: str) -> Iterator[None]:
+    """Turn whatever a decoder raises for a damaged file into one line."""
+    try:
+        yield
+    except (FileError, MemoryError, FileNotFoundError, NotADirectoryError, PermissionError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())
+        raise FileError(f"cannot be read as {what} ({cause}); copy or export it again") from error
+
+
+def require(library: str) -> None:
+    if importlib.util.find_spec(library) is None:
+        raise FileError(f"needs the {library} library; install it with: pip install {library}")

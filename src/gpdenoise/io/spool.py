@@ -1,0 +1,39 @@
+"""Blocks of an array in a nameless file, which goes when the process does."""
+
+import tempfile
+import weakref
+from pathlib import Path
+
+import numpy as np
+
+from gpdenoise.api import blocks
+from gpdenoise.api.blocks import Region
+from gpdenoise.arrays import Array
+from gpdenoise.io.streams import read_raw
+
+
+class Spool:
+    """Takes blocks of one shape, and gives back regions of another."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._offsets: list[tuple[Region, int]] = []
+
+    def add(self, region: Region, block: Array) -> None:
+        self._dtype = block.dtype
+        self._offsets.append((region, self._file.tell()))
+        self._file.write(np.ascontiguousarray(block).data)
+        self._file.flush()
+
+    def read(self, region: Region) -> Array:
+        result = np.empty(blocks.shape_of(region), self._dtype)
+        for held, offset in self._offsets:
+            pairs = zip(held, region, strict=True)
+            shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
+            if min(blocks.shape_of(shared)) > 0:
+                shape, part = blocks.shape_of(held), blocks.within(shared, held)
+                result[blocks.within(shared, region)] = read_raw(
+                    self._file, offset, shape, self._dtype, "C", part
+                )
+        return result

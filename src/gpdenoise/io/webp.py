@@ -1,0 +1,108 @@
+"""WebP, through Pillow. Only a lossy file is written lossily."""
+
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from PIL.WebPImagePlugin import WebPImageFile
+
+from gpdenoise.io.document import Document, Format, History
+from gpdenoise.io.errors import ANIMATION, FileError, check_size
+from gpdenoise.io.image import picture
+from gpdenoise.io.pillow import open_as, to_pillow
+from gpdenoise.io.thumbnails import clean_exif, clean_xmp
+
+_QUALITY = 95
+_MAX_SIDE = 16383
+_LOSSY = "VP8 "
+_PIXELS = {_LOSSY, "VP8L", "VP8X", "ALPH"}
+_END_OF_RDF = b"</rdf:RDF>"
+_EMPTY_XMP = (
+    b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+    b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"></rdf:RDF></x:xmpmeta>'
+)
+_HISTORY = (
+    rb'<rdf:Description rdf:about="" xmlns:gpdenoise="urn:gpdenoise" gpdenoise:History="%s"/>'
+)
+
+
+def _read(path: Path) -> Document:
+    data, document = path.read_bytes(), Document(WEBP)
+    chunks, metadata = dict(_chunks(data)), document.metadata
+    for kind, body in chunks.items():
+        if kind == "VP8X":  # The decoder allocates this canvas as soon as it opens the file.
+            width, height = (int.from_bytes(body[at : at + 3], "little") + 1 for at in (4, 7))
+            check_size(width * height)
+        elif kind == "ANIM":
+            raise FileError(ANIMATION)
+        elif kind == "ICCP":
+            metadata.icc = body
+        elif kind == "EXIF":
+            metadata.exif = clean_exif(body, document)
+        elif kind == "XMP ":
+            metadata.xmp = clean_xmp(body, document)
+        elif kind not in _PIXELS:
+            document.drop(f"the {kind} chunk")
+    samples = np.asarray(open_as(WebPImageFile, BytesIO(data)))
+    document.images = [replace(picture(samples), native=_LOSSY in chunks)]
+    return document
+
+
+def _chunks(data: bytes) -> Iterator[tuple[str, bytes]]:
+    start, end = 12, 8 + int.from_bytes(data[4:8], "little")
+    while start < end:
+        kind, length = struct.unpack_from("<4sI", data, start)
+        yield kind.decode("latin-1"), data[start + 8 : start + 8 + length]
+        start += 8 + length + length % 2
+
+
+def _with_history(xmp: bytes | None, history: History | None) -> bytes:
+    """WebP has no comment, and XMP allows a property once: an earlier history is extended."""
+    if history is None:
+        return xmp or b""
+    xmp, text = xmp or b"", str(history).encode()
+    if earlier := re.search(_HISTORY % rb'([^"]*)', xmp):
+        return xmp.replace(earlier[0], _HISTORY % (earlier[1] + b"; " + text))
+    if _END_OF_RDF not in xmp:
+        xmp += _EMPTY_XMP
+    return xmp.replace(_END_OF_RDF, _HISTORY % text + _END_OF_RDF, 1)
+
+
+def _write(path: Path, document: Document) -> None:
+    (image,), metadata = document.images, document.metadata
+    pillow, icc = to_pillow(image), metadata.icc
+    if max(pillow.size) > _MAX_SIDE:
+        raise FileError(f"is over WebP's {_MAX_SIDE} pixels a side; write to a .png or .tif")
+    if image.colour == "grey" and icc:
+        document.drop("the grey ICC profile, as WebP is always RGB")
+        icc = None
+    pillow.save(
+        path,
+        "WEBP",
+        **{"quality": _QUALITY} if image.native else {"lossless": True},
+        exact=True,
+        icc_profile=icc,
+        exif=metadata.exif or b"",
+        xmp=_with_history(metadata.xmp, document.history),
+    )
+
+
+def _comments(path: Path) -> str:
+    return dict(_chunks(path.read_bytes()))["XMP "].decode("latin-1")
+
+
+WEBP = Format(
+    "WebP",
+    (".webp",),
+    rb"RIFF....WEBP",
+    _read,
+    _write,
+    _comments,
+    types=("uint8",),
+    colours=("grey", "RGB"),
+    metadata=("icc", "exif", "xmp"),
+)
