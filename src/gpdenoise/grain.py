@@ -27,3 +27,20 @@ def coefficient_variance(grain: Array, basis: Array) -> Array:
     """The noise in each coefficient of the separable transform whose rows are `basis`."""
     response = np.abs(np.fft.fft(basis, 32)) ** 2 / 32
     return response @ amplitude(grain, (32, 32)) ** 2 @ response.T
+
+
+def fitted(frequency: Array, power: Array) -> tuple[float, Array]:
+    """The sigma and grain that best match a spectrum's power at these radial frequencies."""
+    half_octave = np.rint(2 * np.log2(frequency.clip(OCTAVES[0], OCTAVES[-1]))).astype(int).ravel()
+    _, ring, size = np.unique(half_octave, return_inverse=True, return_counts=True)
+    octave = np.log2(np.maximum(frequency.ravel(), OCTAVES[0]))
+    design = np.array([np.interp(octave, np.log2(OCTAVES), row) for row in np.eye(len(OCTAVES))])
+    averaging = (ring == np.arange(len(size))[:, None]) / size[:, None]
+    rings = averaging @ power.ravel()
+    rings = np.maximum(rings, 1e-6 * rings.max())
+    # Each step matches the rings' mean power, which the mean of their logarithms would understate.
+    step, grain = np.linalg.pinv(averaging @ design.T), np.zeros(len(OCTAVES))
+    for _ in range(3):
+        grain += step @ np.log(rings / (averaging @ np.exp(2 * grain @ design))) / 2
+    unit = normalised(grain)
+    return float(np.exp(grain[0] - unit[0])), unit

@@ -5,18 +5,41 @@ from numpy.typing import ArrayLike
 
 from gpdenoise.api import checks
 from gpdenoise.arrays import Array
-from gpdenoise.noise.measure import white_sigma
+from gpdenoise.noise import measure as measurement
+from gpdenoise.noise.correlated import Correlated
+from gpdenoise.noise.measure import KINDS
 from gpdenoise.noise.models import Gaussian, NoiseModel
+from gpdenoise.noise.separate import Separate
 from gpdenoise.pipeline.axes import Axes
-
-KINDS = ("auto", "gaussian")
+from gpdenoise.pipeline.threads import serial_blas
 
 
 def estimate_noise(image: ArrayLike, kind: str = "auto", *, axes: str | None = None) -> NoiseModel:
     """Measure an image's noise: once for each channel of a series, and for each I plane.
 
-    The parameters are numbers, or arrays that broadcast against the image. Borders, padding,
-    saturated regions and missing pixels are left out.
+    Borders, padding, saturated regions and missing pixels are left out. The time taken does not
+    grow with the image, as a sample of bounded size is measured.
+
+    Parameters
+    ----------
+    image : array of integers or floats
+    kind : str
+        "gaussian", "poisson", "rician", "correlated" or "camera". "auto" takes the simplest that
+        explains the image, and leaves alone whatever may be texture.
+    axes : str, optional
+        As in `denoise`.
+
+    Returns
+    -------
+    NoiseModel
+        Its parameters are numbers, or arrays that broadcast against the image. Where channels or
+        planes need models that cannot be joined into one, it is a `noise.Separate`.
+
+    Examples
+    --------
+    >>> noise = estimate_noise(np.random.default_rng(0).normal(100, 10, (256, 256)))
+    >>> noise.kind, round(noise.sigma)
+    ('gaussian', 10)
     """
     array = checks.as_image(image)
     return measure(array, checks.as_axes(axes, array), kind)
@@ -25,13 +48,34 @@ def estimate_noise(image: ArrayLike, kind: str = "auto", *, axes: str | None = N
 def measure(image: Array, axes: Axes, kind: str) -> NoiseModel:
     if kind not in KINDS:
         raise ValueError(f"noise is {kind!r}; give a noise model or one of {', '.join(KINDS)}")
-    sigma = np.zeros(axes.shape_along("ICS"))
-    source, measured = axes.arranged(image), axes.arranged(sigma)
-    for *plane, sample in np.ndindex(measured.shape[:-2]):
-        pairs = zip(plane, axes.outer, strict=True)
-        series = (index if letter in "IC" else slice(None) for index, letter in pairs)
-        measured[*plane, sample] = white_sigma(source[*series, sample])
-    return Gaussian(sigma.item() if sigma.size == 1 else sigma)
+    source, index = axes.arranged(image), np.zeros(axes.shape_along("IC"))
+    numbered, models = axes.arranged(index), list[NoiseModel]()
+    with serial_blas():
+        for plane in np.ndindex(numbered.shape[:-3]):
+            pairs = zip(plane, axes.outer, strict=True)
+            series = tuple(i if letter in "IC" else slice(None) for i, letter in pairs)
+            numbered[plane] = len(models)
+            models.append(measurement.measure(source[series], kind))
+    first = models[0]
+    if len(models) > 1 and (
+        not first.parameters
+        or isinstance(first, Correlated)
+        or any(model.kind != first.kind for model in models)
+    ):
+        return Separate(tuple(models), index)
+    return _joined(models, axes)
+
+
+def _joined(models: list[NoiseModel], axes: Axes) -> NoiseModel:
+    """One model whose parameters vary from plane to plane and from sample to sample."""
+    joined = {}
+    for name in models[0].parameters:
+        values = np.zeros(axes.shape_along("ICS"))
+        arranged = axes.arranged(values)
+        for plane, model in zip(np.ndindex(arranged.shape[:-3]), models, strict=True):
+            arranged[plane] = np.reshape(getattr(model, name), (-1, 1, 1))
+        joined[name] = values.item() if values.size == 1 else values
+    return models[0].replaced(joined)
 
 
 def given_noise(sigma: ArrayLike | None, noise: NoiseModel | str | None) -> NoiseModel | str | None:

@@ -1,5 +1,15 @@
 """Noise models: each has `.sigma`, and can draw a noisy copy of a clean image."""
 
+from gpdenoise.noise.correlated import Camera, Correlated
 from gpdenoise.noise.models import Gaussian, NoiseModel, PoissonGaussian, Rician
+from gpdenoise.noise.separate import Separate
 
-__all__ = ["Gaussian", "NoiseModel", "PoissonGaussian", "Rician"]
+__all__ = [
+    "Camera",
+    "Correlated",
+    "Gaussian",
+    "NoiseModel",
+    "PoissonGaussian",
+    "Rician",
+    "Separate",
+]

@@ -1,40 +1,103 @@
-"""Measure white Gaussian noise.
+"""Measure an image's noise, and choose the simplest model that explains it."""
 
-Its DCT coefficients are independent, so blocks can be chosen for flatness by their low frequencies
-and measured, without bias, by their high ones (Ponomarenko and others, doi:10.1117/12.713644).
-"""
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import dctn
 
 from gpdenoise.arrays import Array
+from gpdenoise.grain import OCTAVES
+from gpdenoise.noise import blocks, level, spectrum, white
+from gpdenoise.noise.blocks import Blocks
+from gpdenoise.noise.correlated import Camera, Correlated
+from gpdenoise.noise.models import Gaussian, NoiseModel, PoissonGaussian, Rician
+from gpdenoise.noise.spectrum import Spectrum
+from gpdenoise.noise.texture import noise_share
+from gpdenoise.noise.white import Bins
 
-_SIZE = 8
-_BLOCKS = 5000
-_FREQUENCY = np.add.outer(np.arange(_SIZE), np.arange(_SIZE)).ravel()
-
-
-def white_sigma(planes: Array) -> float:
-    """One sigma for (..., y, x), from a sample of bounded size."""
-    if min(planes.shape[-2:]) < _SIZE:
-        return _thin_sigma(planes)
-    windows = sliding_window_view(planes, (_SIZE, _SIZE), (-2, -1), subok=True)
-    count = int(np.prod(windows.shape[:-2]))
-    chosen = np.random.default_rng(0).integers(count, size=min(count, _BLOCKS))
-    blocks = windows[np.unravel_index(chosen, windows.shape[:-2])].astype(np.float64)
-    blocks = blocks[np.isfinite(blocks).all((1, 2))]
-    # Borders, padding and saturation show as a row or column of equal values.
-    flat = [(np.ptp(blocks, axis=axis) == 0).any(1) for axis in (1, 2)]
-    blocks = blocks[~(flat[0] | flat[1])]
-    if len(blocks) == 0:
-        return 0.0
-    power = dctn(blocks, axes=(1, 2), norm="ortho").reshape(len(blocks), -1) ** 2
-    flattest = np.argsort(power[:, (_FREQUENCY > 0) & (_FREQUENCY < 8)].sum(1))
-    return float(np.sqrt(power[flattest[: 1 + len(blocks) // 4]][:, _FREQUENCY >= 8].mean()))
+KINDS = ("auto", "gaussian", "poisson", "rician", "correlated", "camera")
+_WHITE: dict[str, type[NoiseModel]] = {
+    model.kind: model for model in (Gaussian, PoissonGaussian, Rician)
+}
+_SHARED = 0.35  # a correlation between channels that their own noise would not show
+_FEWEST_BLOCKS = 6  # that do not overlap, for a spectrum
 
 
-def _thin_sigma(planes: Array) -> float:
-    steps = np.diff(planes.astype(np.float64), axis=int(np.argmax(planes.shape[-2:])) - 2)
-    steps = steps[np.isfinite(steps)]
-    return float(np.median(np.abs(steps)) / (0.6745 * np.sqrt(2))) if steps.size else 0.0
+def measure(image: Array, kind: str) -> NoiseModel:
+    """One model for all of (..., sample, y, x). A parameter is a number or one for each sample."""
+    fine = blocks.sample(image, white.SIZE)
+    if fine is None:
+        return _plain(kind, white.rough_sigma(image))
+    bins = [white.level_profile(fine, sample) for sample in range(image.shape[-3])]
+    is_white = all(channel.is_white() for channel in bins if channel)
+    if not any(bins) or (fine.drawn and not is_white):
+        return _plain(kind, np.zeros(len(bins)))
+    if kind in _WHITE:
+        return _white(fine, bins, kind)
+
+    covariance = white.channel_covariance(fine)
+    std = np.sqrt(np.diag(covariance))
+    shared = np.any(np.abs(covariance - np.diag(std**2)) > _SHARED * np.outer(std, std))
+    if kind != "auto" or not is_white:
+        coarse = blocks.sample(image, spectrum.SIZE)
+        if coarse and coarse.level.shape[1] * coarse.independence >= _FEWEST_BLOCKS:
+            if model := _grainy(coarse.in_planes(), kind, std, bool(shared)):
+                return model
+        elif kind != "auto":
+            return _plain(kind, np.asarray(_white(fine, bins, "gaussian").sigma))
+    if shared or any(level.is_irregular(channel) for channel in bins if channel):
+        return _white_camera(fine.in_planes())
+    return _white(fine, bins, kind)
+
+
+def _plain(kind: str, sigma: Array) -> NoiseModel:
+    """White Gaussian noise, as a model of this kind."""
+    sigma, flat = np.atleast_1d(sigma), np.zeros(len(OCTAVES))
+    if kind == "camera":
+        std = np.full((len(sigma), 1), np.sqrt(np.mean(sigma**2)))
+        return Camera(np.zeros(1), std, np.tile(flat, (len(sigma), 1)))
+    if kind == "correlated":
+        return Correlated.from_grain(sigma, flat)
+    if kind == "poisson":
+        return PoissonGaussian(0.0, sigma)
+    return Rician(sigma) if kind == "rician" else Gaussian(sigma)
+
+
+def _white(fine: Blocks, bins: Sequence[Bins | None], kind: str) -> NoiseModel:
+    noisy = [i for i, channel in enumerate(bins) if channel]
+    channels = [level.Channel(b, fine.least[i], fine.step[i]) for i, b in enumerate(bins) if b]
+    kind = level.simplest(channels) if kind == "auto" else kind
+    fits = [getattr(channel, kind).parameters for channel in channels]
+    parameters = {name: np.zeros(len(bins)) for name in fits[0]}
+    for name, values in parameters.items():
+        values[noisy] = [fit[name] for fit in fits]
+    return _WHITE[kind](**parameters)
+
+
+def _white_camera(planes: Blocks) -> Camera:
+    bins = [white.level_profile(planes, plane) for plane in range(len(planes.level))]
+    levels = np.unique(next(plane.level for plane in bins if plane))
+    std = [level.std_at(levels, plane) if plane else np.zeros(len(levels)) for plane in bins]
+    return Camera(levels, np.array(std), np.zeros((len(bins), len(OCTAVES))))
+
+
+def _grainy(planes: Blocks, kind: str, channel_std: Array, shared: bool) -> NoiseModel | None:
+    """None if what the flattest blocks hold looks more like texture than like correlated noise."""
+    spectra = [
+        spectrum.plane_spectrum(planes, plane, by_level=kind != "correlated")
+        for plane in range(len(planes.level))
+    ]
+    share = noise_share(spectra) if kind == "auto" else 1.0
+    if share == 0:
+        return None
+    levels, distinct = np.unique(spectra[0].levels, return_index=True)
+    std = share * np.array([plane.std[distinct] for plane in spectra])
+    grain = np.array([plane.grain for plane in spectra])
+    if kind == "correlated" or (kind == "auto" and not shared and _are_uniform(spectra)):
+        sigma = channel_std * np.sqrt(np.mean(std**2) / np.mean(channel_std**2))
+        return Correlated.from_grain(sigma, grain.mean(0))
+    return Camera(levels, std, grain)
+
+
+def _are_uniform(spectra: Sequence[Spectrum]) -> bool:
+    same_grain = np.ptp([plane.grain[1:] for plane in spectra], axis=0).max() < 0.35
+    return bool(same_grain) and not any(np.ptp(plane.std) for plane in spectra)

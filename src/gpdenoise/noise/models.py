@@ -20,7 +20,7 @@ Seed = np.random.Generator | int | None
 # Below this std, a lone photon among zeros would stand out as a star.
 _LEAST_ROOT_STD = 0.7
 # The typical error of a denoised background, in units of sigma.
-_RICIAN_MARGIN = 0.04
+_RICIAN_MARGIN = 0.05
 
 
 class NoiseModel(ABC):
@@ -46,11 +46,13 @@ class NoiseModel(ABC):
         if strength == 1:
             return self
         powers = self.parameters.items()
-        return self._with({name: getattr(self, name) * strength**power for name, power in powers})
+        return self.replaced(
+            {name: getattr(self, name) * strength**power for name, power in powers}
+        )
 
     def map_parameters(self, function: Callable[[Parameter], Parameter]) -> Self:
         """The same kind of noise, with `function` applied to each parameter."""
-        return self._with({name: function(getattr(self, name)) for name in self.parameters})
+        return self.replaced({name: function(getattr(self, name)) for name in self.parameters})
 
     def stabiliser(self, pixels: Array) -> Stabiliser:
         """For a tile of (sample, y, x) pixels, against which the parameters broadcast."""
@@ -62,7 +64,7 @@ class NoiseModel(ABC):
     def stabilise(self, tile: Stabiliser) -> None:
         """Apply the transforms that leave luma and chroma with noise of unit variance."""
 
-    def _with(self, changes: dict[str, Any]) -> Self:
+    def replaced(self, changes: dict[str, Any]) -> Self:
         return replace(self, **changes)  # type: ignore[type-var]
 
 
@@ -87,8 +89,7 @@ class Gaussian(NoiseModel):
         sigma = tile.positive(self.sigma)
         clips = tile.allow_for_clipping(lambda level: sigma)
         tile.even_out([_near(moments.clipped(), *clip) for clip in clips])
-        tile.apply(by_position(tile.values, sigma))
-        tile.to_planes(sigma.mean((1, 2)))
+        tile.divide_by(sigma)
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,8 +169,7 @@ class Rician(NoiseModel):
         sigma, zero = tile.positive(self.sigma), tile.per_sample(0.0)
         tile.apply(Floor(moments.rician(), zero, sigma, _RICIAN_MARGIN))
         tile.even_out([_near(moments.rician(), zero, sigma)])
-        tile.apply(by_position(tile.values, sigma))
-        tile.to_planes(sigma.mean((1, 2)))
+        tile.divide_by(sigma)
 
 
 def _near(table: Moments, bounds: Array, units: Array) -> list[Curve]:

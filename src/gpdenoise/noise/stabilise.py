@@ -9,7 +9,7 @@ from gpdenoise.arrays import Array, Floats
 from gpdenoise.colour import opponent_basis
 from gpdenoise.grain import OCTAVES
 from gpdenoise.noise import moments
-from gpdenoise.noise.transforms import Curve, Floor, Mix, Transform, by_level, product
+from gpdenoise.noise.transforms import Curve, Floor, Mix, Transform, by_level, by_position, product
 
 
 def typical(channels: Array) -> Array:
@@ -42,6 +42,11 @@ class Stabiliser:
         """Go to luma and chroma, from samples that were divided by about `sigma`."""
         self.sigma, self.mix = sigma, Mix(opponent_basis(sigma))
         self.apply(self.mix)
+
+    def divide_by(self, sigma: Array) -> None:
+        """Go to luma and chroma, from samples whose noise is `sigma` at every level."""
+        self.apply(by_position(self.values, sigma))
+        self.to_planes(sigma.mean((1, 2)))
 
     def per_sample(self, parameter: float | Array) -> Array:
         shape = np.broadcast_shapes(np.shape(parameter), (len(self.pixels), 1, 1))

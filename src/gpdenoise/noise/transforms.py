@@ -54,9 +54,11 @@ class Affine(Transform):
 
 def by_position(values: Array, sigma: Array) -> Affine:
     """Divide by a positive sigma. Of a map, only detail is, or its pattern would become signal."""
-    if sigma[0].size == 1:
-        return Affine(sigma)
-    return Affine(sigma, wide_mean(values) * (sigma / sigma.mean((1, 2), keepdims=True) - 1))
+    return Affine(sigma, 0.0 if sigma[0].size == 1 else _detail_only(values, sigma))
+
+
+def _detail_only(values: Array, sigma: Array) -> Array:
+    return wide_mean(values) * (sigma / sigma.mean((1, 2), keepdims=True) - 1)
 
 
 class Curve(NamedTuple):
@@ -92,6 +94,18 @@ def by_level(values: Array, curves: Sequence[Curve], side: int = 9) -> Affine:
     pairs = zip(curves, local_mean(values, side), strict=True)
     scale, shift = np.stack([curve.tangent(level) for curve, level in pairs], axis=1)
     return Affine(scale, shift)
+
+
+def by_luma(planes: Array, level: Array, curves: Sequence[Curve]) -> Affine:
+    """Divide luma and chroma by their curves at `level`, the local mean of the channels."""
+    gain = np.sqrt(len(planes))  # from the mean of the channels to luma
+    luma = Curve(curves[0].levels * gain, curves[0].std)
+    scale, shift = (part[None] for part in luma.tangent(level * gain))
+    if len(planes) == 1:
+        return Affine(scale, shift)
+    chroma = np.array([curve.at(level) for curve in curves[1:]])
+    detail_only = _detail_only(planes[1:], chroma)
+    return Affine(np.concatenate([scale, chroma]), np.concatenate([shift, detail_only]))
 
 
 class Mix(Transform):

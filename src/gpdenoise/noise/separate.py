@@ -1,0 +1,52 @@
+"""Channels and unrelated planes that each have noise of their own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpdenoise.arrays import Array
+from gpdenoise.noise.models import NoiseModel, Parameter, Seed
+from gpdenoise.noise.stabilise import Stabiliser
+
+
+@dataclass(frozen=True, eq=False)
+class Separate(NoiseModel):
+    """One of several models for each plane. `index` broadcasts against the image, and says which.
+
+    Each model's parameters are numbers, or one for each colour sample.
+    """
+
+    kind = "separate"
+    parameters: ClassVar = {"index": 0}
+    models: Sequence[NoiseModel]
+    index: Parameter = field(repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if np.min(self.index) < 0 or np.max(self.index) >= len(self.models):
+            raise ValueError(f"index is out of range; give numbers below {len(self.models)}")
+
+    @cached_property
+    def sigma(self) -> Parameter:  # type: ignore[override]
+        sigmas = np.array([np.sqrt(np.mean(np.square(model.sigma))) for model in self.models])
+        return sigmas[np.asarray(self.index, int)]
+
+    def scaled(self, strength: float) -> Self:
+        return replace(self, models=tuple(model.scaled(strength) for model in self.models))
+
+    def draw(self, clean: ArrayLike, rng: Seed = None) -> Array:
+        rng, noisy = np.random.default_rng(rng), np.array(clean, np.float64)
+        index = np.array(self.index, int, ndmin=noisy.ndim)
+        for place in np.ndindex(index.shape):
+            pairs = zip(place, index.shape, strict=True)
+            plane = noisy[tuple(i if length > 1 else slice(None) for i, length in pairs)]
+            plane[...] = self.models[index[place]].draw(plane, rng)
+        return noisy
+
+    def stabilise(self, tile: Stabiliser) -> None:
+        model = self.models[int(np.ravel(self.index)[0])]
+        model.map_parameters(lambda values: np.reshape(values, (-1, 1, 1))).stabilise(tile)
