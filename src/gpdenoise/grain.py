@@ -14,7 +14,11 @@ def radial_frequency(shape: tuple[int, ...]) -> Array:
 
 def amplitude(grain: Array, shape: tuple[int, ...]) -> Array:
     """The noise's amplitude at each entry of a 2-D FFT."""
-    octave = np.log2(np.maximum(radial_frequency(shape), OCTAVES[0]))
+    return amplitude_at(grain, radial_frequency(shape))
+
+
+def amplitude_at(grain: Array, frequency: Array) -> Array:
+    octave = np.log2(np.maximum(frequency, OCTAVES[0]))
     return np.exp(np.interp(octave, np.log2(OCTAVES), grain))
 
 
@@ -33,8 +37,7 @@ def fitted(frequency: Array, power: Array) -> tuple[float, Array]:
     """The sigma and grain that best match a spectrum's power at these radial frequencies."""
     half_octave = np.rint(2 * np.log2(frequency.clip(OCTAVES[0], OCTAVES[-1]))).astype(int).ravel()
     _, ring, size = np.unique(half_octave, return_inverse=True, return_counts=True)
-    octave = np.log2(np.maximum(frequency.ravel(), OCTAVES[0]))
-    design = np.array([np.interp(octave, np.log2(OCTAVES), row) for row in np.eye(len(OCTAVES))])
+    design = np.log([amplitude_at(row, frequency.ravel()) for row in np.eye(len(OCTAVES))])
     averaging = (ring == np.arange(len(size))[:, None]) / size[:, None]
     rings = averaging @ power.ravel()
     rings = np.maximum(rings, 1e-6 * rings.max())
@@ -42,5 +45,7 @@ def fitted(frequency: Array, power: Array) -> tuple[float, Array]:
     step, grain = np.linalg.pinv(averaging @ design.T), np.zeros(len(OCTAVES))
     for _ in range(3):
         grain += step @ np.log(rings / (averaging @ np.exp(2 * grain @ design))) / 2
+    # Four octaves cannot follow every curve, but the total is to be right.
+    grain += np.log(power.sum() / np.exp(2 * grain @ design).sum()) / 2
     unit = normalised(grain)
     return float(np.exp(grain[0] - unit[0])), unit

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpdenoise.api import checks
+from gpdenoise.api.excerpt import excerpt
 from gpdenoise.arrays import Array
 from gpdenoise.noise import measure as measurement
 from gpdenoise.noise.correlated import Correlated
@@ -48,21 +49,18 @@ def estimate_noise(image: ArrayLike, kind: str = "auto", *, axes: str | None = N
 def measure(image: Array, axes: Axes, kind: str) -> NoiseModel:
     if kind not in KINDS:
         raise ValueError(f"noise is {kind!r}; give a noise model or one of {', '.join(KINDS)}")
-    source, index = axes.arranged(image), np.zeros(axes.shape_along("IC"))
-    numbered, models = axes.arranged(index), list[NoiseModel]()
+    shape, models = axes.shape_along("IC"), []
     with serial_blas():
-        for plane in np.ndindex(numbered.shape[:-3]):
-            pairs = zip(plane, axes.outer, strict=True)
-            series = tuple(i if letter in "IC" else slice(None) for i, letter in pairs)
-            numbered[plane] = len(models)
-            models.append(measurement.measure(source[series], kind))
+        for place in np.ndindex(shape):
+            fixed = {axis: i for axis, i in enumerate(place) if axes.letters[axis] in "IC"}
+            models.append(measurement.measure(excerpt(image, axes, fixed), kind))
     first = models[0]
     if len(models) > 1 and (
         not first.parameters
         or isinstance(first, Correlated)
         or any(model.kind != first.kind for model in models)
     ):
-        return Separate(tuple(models), index)
+        return Separate(tuple(models), np.arange(len(models)).reshape(shape))
     return _joined(models, axes)
 
 

@@ -57,21 +57,33 @@ class Channel:
 
     @cached_property
     def rician(self) -> Fit:
+        """Sigma is at most what the brighter bins' variance says, and what the floor's level says."""
         table, bins = moments.rician(), self.bins
-        sigma, misfit = np.sqrt(bins.variance.min()), np.inf
-        for _ in range(4):
+        sigma, floor = np.sqrt(bins.variance.max()), self._on_floor
+        for _ in range(3):
             shape = np.interp(bins.level / sigma, table.mean, table.std) ** 2
-            (level,), misfit = _regress(shape[None], self._unclipped, bins.error)
-            sigma = np.sqrt(level)
-        return Fit({"sigma": sigma * np.sqrt(bins.noise_share())}, misfit)
+            # On the floor the noise is skewed, so the flattest blocks measure low.
+            error = np.hypot(bins.error, 0.25 * floor)
+            (variance,), misfit = _regress(shape[None], self._unclipped, error)
+            sigma = np.sqrt(variance * bins.noise_share())
+            if floor.any():
+                sigma = min(1.15 * sigma, np.median(bins.level[floor]) / table.mean[0])
+                misfit = np.sum((np.log(self._unclipped / shape / sigma**2) / error) ** 2)
+        return Fit({"sigma": sigma}, misfit)
 
     def has_rician_floor(self) -> bool:
         """Magnitudes come down to zero without piling up there, and their mean stays above it."""
-        darkest, sigma = self.bins.level.min(), self.gaussian.parameters["sigma"]
-        if not (0 <= self.least < 0.3 * darkest and 0 < darkest < 2.5 * sigma):
+        darkest = self.bins.level.min()
+        if not (self._on_floor.any() and 0 <= self.least < 0.3 * darkest):
             return False
-        spread = self.bins.variance[self.bins.level.argmin()] ** 0.5
-        return bool(1.6 < darkest / spread < 2.4 and self.bins.at_bounds[0].max() < 0.05)
+        return bool(self.bins.at_bounds[0].max() < 0.006 + 0.4 * (self.step / darkest) ** 2)
+
+    @cached_property
+    def _on_floor(self) -> Array:
+        """Where there is no signal, a magnitude's mean is 1.9 times its std."""
+        level = self.bins.level
+        ratio = level / np.sqrt(self.bins.variance)
+        return np.asarray((ratio > 1.6) & (ratio < 2.25) & (level < 1.3 * level.min()))
 
     @cached_property
     def _unclipped(self) -> Array:

@@ -77,6 +77,9 @@ def _white_camera(planes: Blocks) -> Camera:
     bins = [white.level_profile(planes, plane) for plane in range(len(planes.level))]
     levels = np.unique(next(plane.level for plane in bins if plane))
     std = [level.std_at(levels, plane) if plane else np.zeros(len(levels)) for plane in bins]
+    if len(std) == 3 and bins[0] and not bins[0].is_white():
+        # Fine texture is nearly all luma, so chroma says how much of this can be noise.
+        std[0] = np.minimum(std[0], 2 * np.maximum(*std[1:]))
     return Camera(levels, np.array(std), np.zeros((len(bins), len(OCTAVES))))
 
 

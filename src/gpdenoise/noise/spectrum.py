@@ -26,6 +26,7 @@ _ALONG_AXES = np.array([_ROW > 2 * _COLUMN, _COLUMN > 2 * _ROW]) & _MEMBERS[2]
 _FIRST_HALF = np.argsort(np.argsort(_FREQUENCY, kind="stable")) % 2 == 0
 # Each octave's say in how noisy a block of luma or chroma is. Chroma's finest is mostly rounding.
 _SAY = np.array([[0.03, 0.15, 0.4, 0.42], [0.15, 0.4, 0.35, 0.1]])
+_SAY_IN_FLATNESS = np.array([0.15, 0.35, 0.35, 0.15])
 
 
 class Spectrum(NamedTuple):
@@ -47,8 +48,12 @@ def plane_spectrum(planes: Blocks, plane: int, *, by_level: bool = True) -> Spec
     power, say = coefficients**2 + np.float32(1e-16), _SAY[min(plane, 1)]
     octaves = _BANDS @ power
     quiet = np.argsort(say @ np.log(octaves))[: 1 + len(level) // 4]
-    weights = (say / octaves[:, quiet].mean(1)) @ _BANDS
-    halves = np.array([weights * _FIRST_HALF, weights * ~_FIRST_HALF], np.float32) @ power
+
+    def halved(say: Array) -> Array:
+        weights = (say / octaves[:, quiet].mean(1)) @ _BANDS
+        return np.array([weights * _FIRST_HALF, weights * ~_FIRST_HALF], np.float32) @ power
+
+    halves = halved(say)
 
     bins = level_bins(level, np.arange(len(level)), 8 if by_level else 1)
     levels = np.array([level[members].mean() for members in bins])
@@ -56,7 +61,7 @@ def plane_spectrum(planes: Blocks, plane: int, *, by_level: bool = True) -> Spec
     relative = np.interp(level, levels, curve)
     halves = halves / relative
     count = max(len(level) // 8, min(len(level), 16))
-    first, second = np.argsort(halves)[:, :count]
+    first, second = np.argsort(halved(_SAY_IN_FLATNESS) / relative)[:, :count]
     by_first, by_second = ((power[:, i] / relative[i]).mean(1) for i in (first, second))
     floor = np.where(_FIRST_HALF, by_second, by_first)
 
@@ -83,8 +88,8 @@ def _levelled_off(amplitudes: Array, *, chroma: bool) -> tuple[float, Array]:
         middle = min(middle, _MIDDLE * max(fine, 0))
     coarse = min(coarse, (_CHROMA if chroma else _COARSE) * max(middle, 0))
     amplitudes = amplitudes[-1] + np.cumsum([0, fine, middle, coarse])[::-1]
-    grain = grains.normalised(amplitudes)
-    return float(np.exp(amplitudes[0] - grain[0])), grain
+    sigma = np.sqrt(np.mean(grains.amplitude_at(amplitudes, _FREQUENCY) ** 2))
+    return float(sigma), grains.normalised(amplitudes)
 
 
 _MIDDLE, _COARSE, _CHROMA = 0.55, 0.35, 0.6
@@ -117,7 +122,7 @@ def _level_curve(
 
 
 def _kurtosis(coefficients: Array, amplitudes: Array) -> float:
-    smooth = np.interp(np.log2(_FREQUENCY + 0.01), np.log2(grains.OCTAVES), amplitudes)
-    whitened = (coefficients.T * (_OCTAVE > 0) * np.exp(-smooth)).reshape(-1, SIZE, SIZE)
+    spectrum = grains.amplitude_at(amplitudes, _FREQUENCY)
+    whitened = (coefficients.T * (_OCTAVE > 0) / spectrum).reshape(-1, SIZE, SIZE)
     squares = (dct(SIZE).T @ whitened @ dct(SIZE))[:, 1:-1, 1:-1] ** 2 + 1e-30
     return float(np.log(np.mean((squares**2).mean((1, 2)) / squares.mean((1, 2)) ** 2) / 3))

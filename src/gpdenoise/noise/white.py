@@ -26,6 +26,7 @@ class Bins(NamedTuple):
     at_bounds: Array  # (2, bin): the share of pixels at the least and the greatest value
     low: Array  # the power at low frequencies, over `variance`
     middle: Array
+    scatter: Array  # the squared relative spread of the blocks' variances, beyond chance
 
     @property
     def weight(self) -> Array:
@@ -40,7 +41,10 @@ class Bins(NamedTuple):
         low, middle = (np.average(band, weights=self.weight) for band in (self.low, self.middle))
         excess = max(middle - 1 - self.weight.sum() ** -0.5, 0)
         decay = min(excess / max(low - middle, 1e-9), 0.45)
-        return float(max(1 - excess * decay / (1 - decay), 0))
+        texture = excess * decay / (1 - decay)
+        # Noise is also even, so uneven blocks hold texture, unless their spectrum is flat.
+        uneven = np.sqrt(max(np.average(self.scatter, weights=self.weight) - 0.02, 0) / 0.3)
+        return float(max(1 - max(texture, min(uneven, excess)), 0))
 
 
 def level_profile(blocks: Blocks, sample: int) -> Bins | None:
@@ -55,7 +59,8 @@ def level_profile(blocks: Blocks, sample: int) -> Bins | None:
         texture = 0.15 * max(low / high - 0.9, 0) + 0.3 * max(middle / high - 1 - chance**0.5, 0)
         error = np.sqrt(chance + texture**2 + 0.02**2)
         bounds = at_bounds[:, chosen].mean(1)
-        rows.append((level[chosen].mean(), high, error, bounds, low / high, middle / high))
+        scatter = power[2, chosen].var() / high**2 - 2 / _MEMBERS[2].sum()
+        rows.append((level[chosen].mean(), high, error, bounds, low / high, middle / high, scatter))
     return Bins(*(np.array(column).T for column in zip(*rows, strict=True))) if rows else None
 
 

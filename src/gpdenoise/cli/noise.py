@@ -1,0 +1,104 @@
+"""`gpdenoise noise`, and noise models on the command line. Heavy imports wait until they are used."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from gpdenoise.noise import NoiseModel
+
+
+def parse_noise(text: str) -> "NoiseModel | str":
+    """A kind to measure, or the model in a JSON file: alone, or as `--json` prints it."""
+    from gpdenoise.noise.measure import KINDS
+    from gpdenoise.noise.records import from_record
+
+    if text in KINDS:
+        return text
+    try:
+        record = json.loads(Path(text).read_bytes())
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"{text!r} is neither one of {', '.join(KINDS)} nor a JSON file; "
+            "make one with 'gpdenoise noise FILE --json'"
+        ) from error
+    try:
+        while isinstance(record, list) or (isinstance(record, dict) and "noise" in record):
+            if isinstance(record, list) and len(record) != 1:
+                raise ValueError(f"it describes {len(record)} images; measure a single one")
+            record = record[0] if isinstance(record, list) else record["noise"]
+        return from_record(record)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{text}: {error}") from error
+
+
+def noise_json(model: "NoiseModel") -> dict[str, Any]:
+    from gpdenoise.noise.records import to_record
+
+    return to_record(model)
+
+
+def noise_words(model: "NoiseModel") -> str:
+    from gpdenoise.noise.words import describe
+
+    return describe(model)
+
+
+@click.command(context_settings={"help_option_names": ["-h", "--help"]})
+@click.argument(
+    "inputs",
+    metavar="INPUT...",
+    nargs=-1,
+    required=True,
+    type=click.Path(path_type=Path, readable=False),
+)
+@click.option(
+    "--kind",
+    default="auto",
+    metavar="KIND",
+    help="gaussian, poisson, rician, correlated or camera.  [default: the simplest that fits]",
+)
+@click.option("--axes", metavar="A", help="What the axes are, in place of what the file says.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON that --noise takes back.")
+def noise(inputs: tuple[Path, ...], kind: str, axes: str | None, as_json: bool) -> int:
+    """Measure the noise in image files, and folders of them.
+
+    \b
+    One measurement can serve a whole series:
+      gpdenoise noise first.tif --json > noise.json
+      gpdenoise series/ --noise noise.json
+    """
+    from gpdenoise.cli import console, paths
+    from gpdenoise.noise.measure import KINDS
+
+    if kind not in KINDS:
+        raise click.BadParameter(
+            f"{kind!r} is not one of {', '.join(KINDS)}", param_hint="'--kind'"
+        )
+    records: list[console.Record] = []
+    for job in paths.plan(inputs, None):
+        records.append(record := {"input": job.source})
+        with console.reporting_failure(job.source, record):
+            models = _measure_file(job.source, kind, axes)
+            record["noise"] = list(map(noise_json, models))
+            if not as_json:
+                words = " | ".join(map(noise_words, models))
+                click.echo(console.printable(f"{job.source}: {words}"))
+    if as_json:
+        console.print_json(records)
+    return console.exit_status(records)
+
+
+def _measure_file(path: Path, kind: str, axes: str | None) -> "list[NoiseModel]":
+    from gpdenoise.api.checks import as_axes
+    from gpdenoise.api.measuring import measure
+    from gpdenoise.cli import paths
+
+    models = []
+    for stored in paths.read(path, stream=True).images:
+        image = stored.with_axes(axes.upper()) if axes else stored
+        values = image.values()
+        models.append(measure(values, as_axes(image.value_axes, values), kind))
+    return models
