@@ -1,4 +1,4 @@
-"""`gpdenoise noise`, and noise models on the command line. Heavy imports wait until they are used."""
+"""`gpdenoise noise`, and noise models on the command line. Heavy imports wait for their use."""
 
 import json
 from pathlib import Path

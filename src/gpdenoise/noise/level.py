@@ -57,7 +57,7 @@ class Channel:
 
     @cached_property
     def rician(self) -> Fit:
-        """Sigma is at most what the brighter bins' variance says, and what the floor's level says."""
+        """The floor's level gives sigma, unless the variance says that it is not a true floor."""
         table, bins = moments.rician(), self.bins
         sigma, floor = np.sqrt(bins.variance.max()), self._on_floor
         for _ in range(3):

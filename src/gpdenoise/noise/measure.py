@@ -19,6 +19,8 @@ _WHITE: dict[str, type[NoiseModel]] = {
     model.kind: model for model in (Gaussian, PoissonGaussian, Rician)
 }
 _SHARED = 0.35  # a correlation between channels that their own noise would not show
+# Compression wipes chroma noise from the flattest blocks, and leaves more of it in the others.
+_COMPRESSED_CHROMA = 1.4
 _FEWEST_BLOCKS = 6  # that do not overlap, for a spectrum
 
 
@@ -98,6 +100,8 @@ def _grainy(planes: Blocks, kind: str, channel_std: Array, shared: bool) -> Nois
     if kind == "correlated" or (kind == "auto" and not shared and _are_uniform(spectra)):
         sigma = channel_std * np.sqrt(np.mean(std**2) / np.mean(channel_std**2))
         return Correlated.from_grain(sigma, grain.mean(0))
+    if not spectra[0].is_gaussian:
+        std[1:] *= _COMPRESSED_CHROMA
     return Camera(levels, std, grain)
 
 

@@ -42,6 +42,10 @@ class Spectrum(NamedTuple):
     unevenness: Array  # the log ratios of power between successively less flat blocks
     kurtosis: float  # the log of its ratio to a Gaussian's, once the blocks are whitened
 
+    @property
+    def is_gaussian(self) -> bool:
+        return self.kurtosis < 0.04
+
 
 def plane_spectrum(planes: Blocks, plane: int, *, by_level: bool = True) -> Spectrum:
     coefficients, level = planes.coefficients[plane], planes.level[plane]
@@ -85,14 +89,11 @@ def _levelled_off(amplitudes: Array, *, chroma: bool) -> tuple[float, Array]:
     """Blurred noise levels off towards low frequencies. What goes on rising is the picture."""
     coarse, middle, fine = -np.diff(amplitudes)
     if not chroma:
-        middle = min(middle, _MIDDLE * max(fine, 0))
-    coarse = min(coarse, (_CHROMA if chroma else _COARSE) * max(middle, 0))
+        middle = min(middle, 0.55 * max(fine, 0))
+    coarse = min(coarse, (0.85 if chroma else 0.35) * max(middle, 0))
     amplitudes = amplitudes[-1] + np.cumsum([0, fine, middle, coarse])[::-1]
     sigma = np.sqrt(np.mean(grains.amplitude_at(amplitudes, _FREQUENCY) ** 2))
     return float(sigma), grains.normalised(amplitudes)
-
-
-_MIDDLE, _COARSE, _CHROMA = 0.55, 0.35, 0.6
 
 
 def _strata(halves: Array, quantiles: list[float]) -> Array:
@@ -107,7 +108,7 @@ def _strata(halves: Array, quantiles: list[float]) -> Array:
 def _level_curve(
     halves: Array, octaves: Array, bins: list[Array], levels: Array, independence: float
 ) -> Array:
-    """Relative variance. Texture shows in a bin as flat blocks that disagree, or that are coarse."""
+    """Relative variance. Texture shows in a bin as flat blocks that disagree or are coarse."""
     floor, above = np.log([_strata(halves[:, members], [0, 0.15, 0.4]) for members in bins]).T
     flattest = (m[np.argsort(halves[:, m].sum(0))[: 1 + len(m) // 6]] for m in bins)
     power = np.log([octaves[:, members].mean(1) for members in flattest]).T

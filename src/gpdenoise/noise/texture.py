@@ -21,11 +21,11 @@ def noise_share(spectra: Sequence[Spectrum]) -> float:
     if _is_plainly_noise(luma):
         return 1.0
     odds = _log_odds(luma, chroma)
-    return 0.0 if odds < 0.25 else min(0.7 + 0.2 * odds, 1.0)
+    return 0.0 if odds < 0.4 else min(0.7 + 0.2 * odds, 1.0)
 
 
 def _is_even(plane: Spectrum) -> bool:
-    return bool(plane.unevenness[:2].sum() < 0.3 and plane.kurtosis < 0.045)
+    return bool(plane.unevenness[:2].sum() < 0.45 and plane.is_gaussian and plane.lean < 0.4)
 
 
 def _is_plainly_noise(plane: Spectrum) -> bool:
@@ -40,11 +40,11 @@ def _log_odds(luma: Spectrum, chroma: Sequence[Spectrum]) -> float:
     """A logistic regression of simulated cameras against clean crops of the training photos."""
     colour = np.log(np.mean([*map(_mottle, chroma)]) / _mottle(luma) / 0.25) if chroma else 0.0
     return float(
-        4.1
-        + luma.slopes @ [-4.4, -3.6, 6.3]
-        - 2.3 * np.sqrt(luma.unevenness.sum().clip(0, 4) + 0.02)
-        - 3.8 * luma.lean
-        - 9.3 * min(luma.prominence, 0.7)
+        3.7
+        + luma.slopes @ [-5.6, -2.1, 6.6]
+        - 3.3 * np.sqrt(luma.unevenness.sum().clip(0, 4) + 0.02)
+        - 2.8 * luma.lean
+        - 9.5 * min(luma.prominence, 0.7)
         + 0.7 * np.clip(colour, -1, 1)
     )
 

@@ -65,7 +65,7 @@ def level_profile(blocks: Blocks, sample: int) -> Bins | None:
 
 
 def _flattest(members: Array, power: Array) -> Array:
-    """All blocks that look like noise alone, or else the flattest few. Fine stripes are left out."""
+    """All blocks that look like noise alone, or else the flattest few, less any fine stripes."""
     low, _, high = power[:, members]
     order = np.argsort(low, kind="stable")
     few = max(len(members) // 10, min(len(members), 6))
