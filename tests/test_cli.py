@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import gpdenoise
+from gpdenoise.cli import main
 
 
 def test_a_file_is_denoised_beside_itself(run):
@@ -23,7 +24,7 @@ def test_a_file_is_denoised_beside_itself(run):
     assert (record["input"], record["output"]) == ("a.png", "a.denoised.png")
     assert record["noise"][0]["sigma"] == pytest.approx(10, rel=0.2)
     (line,) = printed.err.splitlines()
-    assert line.startswith("a.png: sigma ")
+    assert line.startswith("a.png: white Gaussian noise, sigma ")
     result = np.asarray(Image.open("a.denoised.png"))
     assert_array_equal(result, np.rint(expected(np.asarray(Image.open("a.png")), None)))
     assert np.std(result - CLEAN) < 4
@@ -43,7 +44,7 @@ def test_a_stack_is_denoised_by_its_own_axes(run):
     stack = np.stack([noisy(2, sigma=5), noisy(2, sigma=20)]).astype(np.int16)
     tifffile.imwrite("a.ome.tif", stack, metadata={"axes": "CZYX"})
     (record,) = json.loads(run("a.ome.tif", "--std", "--json").out)
-    assert record["noise"][0]["sigma"] == pytest.approx([5, 20], rel=0.2)
+    assert np.ravel(record["noise"][0]["sigma"]) == pytest.approx([5, 20], rel=0.2)
     assert files() == ["a.denoised.ome.tif", "a.denoised.std.ome.tif", "a.ome.tif"]
     assert_array_equal(tifffile.imread(files()[0]), np.rint(expected(stack, None, axes="CZYX")))
     with tifffile.TiffFile(record["std"]) as std:
@@ -66,6 +67,19 @@ def test_no_data_pixels_are_left_alone(run):
     result = tifffile.imread("a.denoised.tif")
     assert result[5, 5] == pixels[5, 5]
     assert_allclose(result[4, 4:7], 80, atol=8)
+
+
+def test_a_measured_noise_model_serves_other_files(run, capsys):
+    save("a.png")
+    save("b.png", noisy(sigma=3).astype(np.uint8))
+    assert main(["noise", "a.png", "--kind", "gaussian", "--json"]) == 0
+    Path("noise.json").write_text(capsys.readouterr().out)
+    (measured,) = json.loads(Path("noise.json").read_text())[0]["noise"]
+    printed = run("b.png", "--noise", "noise.json", "--json")
+    assert json.loads(printed.out)[0]["noise"] == [measured]
+    assert "(given)" in printed.err
+    wanted = expected(np.asarray(Image.open("b.png")), measured["sigma"])
+    assert_array_equal(Image.open("b.denoised.png"), np.rint(wanted))
 
 
 def test_depth_is_lost_only_when_asked(run):
@@ -97,7 +111,7 @@ def test_a_folder_goes_to_a_sibling_and_one_bad_file_stops_nothing(run):
     assert len(lines) == 5
     assert "skipped 1 file" in lines[0]
     assert "bad.png: is not a PNG, JPEG, " in lines[1]
-    assert "z [red].PNG: sigma" in lines[3]
+    assert "z [red].PNG: white" in lines[3]
     assert lines[4].startswith("missing.png: No such file")
 
 
@@ -167,6 +181,7 @@ def test_a_write_that_stops_leaves_no_file(failure, status, message, run, monkey
         ["--axes", "YZ"],
         ["--workers", "0"],
         ["--across", "X"],
+        ["--noise", "pink"],
         ["-o", "b.gif"],
         ["-o", "c.png", "b.png"],
         ["--no-such-option"],

@@ -10,9 +10,13 @@ from contextlib import contextmanager
 
 import click
 
-from gpdenoise.cli import commands
+from gpdenoise.cli import commands, noise
 
-_SUBCOMMANDS = {"score": commands.score, "demo": commands.demo}
+_SUBCOMMANDS = {
+    "noise": noise.noise,
+    "score": commands.score,
+    "demo": commands.demo,
+}
 _INTERRUPTED = 130
 
 

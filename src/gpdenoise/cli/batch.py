@@ -9,14 +9,12 @@ from pathlib import Path
 
 import click
 
-import gpdenoise
 from gpdenoise import io
 from gpdenoise.cli import console, denoise, paths
 from gpdenoise.cli.cluster import Cluster, connected
 from gpdenoise.cli.denoise import Task, Unit
 from gpdenoise.cli.settings import Settings
 from gpdenoise.io.streams import in_background
-from gpdenoise.models.model import built_in_names
 
 _RECORD = re.compile(r"gpdenoise \S+ model=[\w%=,:.~ -]*? key=")
 
@@ -35,11 +33,9 @@ def run(
 ) -> int:
     jobs = list(paths.plan(inputs, output))
     try:
-        gpdenoise.load_model(settings.model)
+        settings = settings.loaded()
     except (OSError, ValueError) as error:
         raise click.BadParameter(str(error), param_hint="'--model'") from error
-    if settings.model not in built_in_names():
-        settings = replace(settings, model=str(Path(settings.model).absolute()))
     tasks = _surveyed(jobs, settings)
     units = [unit for unit in _units(tasks, settings) if not all(task.is_done for task in unit)]
     label = jobs[0].source.name if len(jobs) == 1 else f"{len(jobs)} files"

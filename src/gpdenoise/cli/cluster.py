@@ -30,7 +30,10 @@ class Cluster:
 
         submit = self._submitter(function)
         pending = {submit(item): index for index, item in enumerate(items)}
-        return ((pending.pop(future), future) for future in as_completed(list(pending)))
+        return (
+            (pending.pop(future), future)
+            for future in as_completed(list(pending), self._client.loop)
+        )
 
     def _submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
         # Sent once, as a task's result: scattered data would be lost with the worker that held it.

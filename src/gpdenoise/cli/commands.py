@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from gpdenoise.cli.noise import parse_noise
+
 _PATH = click.Path(path_type=Path, readable=False)
 _HELP = {"help_option_names": ["-h", "--help"]}
 _TYPES = [f"{sign}int{bits}" for sign in ("u", "") for bits in (8, 16, 32)] + ["float32", "float64"]
@@ -36,8 +38,9 @@ def _axes(text: str) -> str:
     context_settings=_HELP,
     epilog="""\b
 Other commands:
-  gpdenoise score CLEAN RESULT  PSNR, SSIM and FSIM of a result
-  gpdenoise demo                Denoise a sample photo""",
+  gpdenoise noise INPUT...          Measure the noise
+  gpdenoise score CLEAN RESULT      PSNR, SSIM and FSIM of a result
+  gpdenoise demo                    Denoise a sample photo""",
 )
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=_PATH)
 @click.option("-o", "--output", metavar="OUT", help="The file or folder to write.")
@@ -49,8 +52,10 @@ Other commands:
 )
 @click.option(
     "--noise",
-    type=click.Choice(["auto", "gaussian"]),
-    help="The kind of noise to measure, without --sigma.  [default: auto]",
+    type=parse_noise,
+    metavar="KIND",
+    help="Without --sigma, the noise to measure: auto (the default), gaussian, poisson, rician, "
+    "correlated or camera. Or a file from 'gpdenoise noise --json'.",
 )
 @click.option(
     "--model",

@@ -9,7 +9,7 @@ from pathlib import Path
 from gpdenoise import io
 from gpdenoise.cli import console, images, paths
 from gpdenoise.cli.cluster import Cluster
-from gpdenoise.cli.levels import noise_json, noise_words
+from gpdenoise.cli.noise import noise_json, noise_words
 from gpdenoise.cli.settings import Settings
 from gpdenoise.io.streams import Streamed
 from gpdenoise.pipeline.threads import Progress

@@ -2,19 +2,19 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from gpdenoise import io
-from gpdenoise.cli.levels import noise_json
-from gpdenoise.models.model import built_in_names
+from gpdenoise.cli.noise import noise_json
+from gpdenoise.models.model import built_in_names, load_model
 
 _DIGITS = 12
 _LONGEST_NAME = 40
+_LARGEST_HASHED = 2**28  # bytes
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ class Settings:
     sigma: float | list[float] | None
     noise: Any
     """A kind to measure, or a noise model."""
-    model: str
+    model: Any
+    """A name or a path, until it is `loaded`."""
     strength: float
     axes: str | None
     across: str | None
@@ -30,21 +31,24 @@ class Settings:
     dtype: str | None
     workers: int | None
     overwrite: bool
+    text: str = ""
+    """The version and all that decides a result. Files appear by digest, never by path."""
+
+    def loaded(self) -> "Settings":
+        """With the model and the text filled in, so that no other file is needed."""
+        return replace(self, model=load_model(self.model), text=self._describe())
 
     @property
     def is_measured(self) -> bool:
         return self.sigma is None and isinstance(self.noise, str)
 
-    @cached_property
-    def text(self) -> str:
-        """The version and all that decides a result. Files appear by digest, never by path."""
-        model, noise, sigma = self.model, self.noise, self.sigma
+    def _describe(self) -> str:
+        model, noise = self.model, self.noise
+        sigma = ",".join(map(str, self.sigma)) if isinstance(self.sigma, list) else self.sigma
         if model not in built_in_names():
             model = f"{Path(model).name[:_LONGEST_NAME]}:{_digest(Path(model))}"
         if not isinstance(noise, str):
-            noise = f"{type(noise).__name__}:{_short(json.dumps(noise_json(noise)))}"
-        if isinstance(sigma, list):
-            sigma = ",".join(map(str, sigma))  # type: ignore[assignment]
+            noise = f"{noise.kind}:{_short(json.dumps(noise_json(noise)))}"
         fields = {
             "model": model,
             **({"noise": noise} if sigma is None else {"sigma": sigma}),
@@ -69,9 +73,10 @@ def _short(text: str) -> str:
 
 
 def _digest(path: Path) -> str:
-    """Of a file's contents; or, as a store can be vast, of its files' names, sizes and times."""
-    if path.is_dir():
-        found = ((p.relative_to(path), p.stat()) for p in sorted(path.rglob("*")) if p.is_file())
-        return _short(str([(p.as_posix(), s.st_size, s.st_mtime_ns) for p, s in found]))
+    """Of a file's contents; or, for a store or a vast file, of names, sizes and times."""
+    if path.is_dir() or path.stat().st_size > _LARGEST_HASHED:
+        parts = sorted(path.rglob("*")) if path.is_dir() else [path]
+        found = ((part.relative_to(path), part.stat()) for part in parts if part.is_file())
+        return _short(str([(name.as_posix(), s.st_size, s.st_mtime_ns) for name, s in found]))
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGITS]
