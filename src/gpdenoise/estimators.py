@@ -5,18 +5,25 @@
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from gpdenoise.api.denoising import denoise
+from gpdenoise.api.denoising import ModelLike, as_model, denoise
+from gpdenoise.api.examples import Images, as_pieces
 from gpdenoise.arrays import Array
 from gpdenoise.estimates import plugin
-from gpdenoise.estimates.bm3d import FULL
+from gpdenoise.estimates.bm3d import FULL, PILOT
+from gpdenoise.estimates.snis import Snis
+from gpdenoise.estimates.snis_bank import Bank
+from gpdenoise.fitting.bank import BankPlan
 from gpdenoise.models.model import PRIORS, Model, load_model
+from gpdenoise.noise.models import NoiseModel
+from gpdenoise.pipeline.threads import serial_blas
 from gpdenoise.pipeline.tiles import Tiling
 
-__all__ = ["bm3d", "epll", "lssc", "register"]
+__all__ = ["bm3d", "epll", "lssc", "register", "snis"]
 
 
 def bm3d(image: ArrayLike, sigma: ArrayLike, **options: Any) -> Array:
@@ -43,6 +50,28 @@ def lssc(image: ArrayLike, sigma: ArrayLike, **options: Any) -> Array:
     return denoise(image, sigma, model=_fitted("lssc"), **options)
 
 
+def snis(
+    image: ArrayLike,
+    sigma: ArrayLike | None = None,
+    *,
+    model: ModelLike | Images,
+    noise: NoiseModel | str | None = None,
+    **options: Any,
+) -> Array:
+    """SNIS: each patch is the mean of clean example patches, weighted by their likelihood.
+
+    `model` gives the examples: a model made by `fit`, or the clean images themselves. The
+    likelihood is exact for Gaussian and for pure Poisson noise. Nothing guards against invented
+    detail, as it does in `denoise`. In colour, only luma comes from the examples.
+
+    Niknejad, Bioucas-Dias and Figueiredo, "Class-specific image denoising using importance
+    sampling".
+    """
+    # The pilot only tells SNIS the image's brightness, and gives the chroma.
+    alone = Model((PILOT, Snis(_bank_of(model))), Tiling())
+    return denoise(image, sigma, noise=noise or "auto", model=alone, **options)
+
+
 def register(name: str, function: plugin.Denoiser) -> None:
     """Make `function(image, sigma)` available to `fit(..., estimators=[name])`.
 
@@ -56,6 +85,20 @@ def register(name: str, function: plugin.Denoiser) -> None:
     if not callable(function):
         raise TypeError(f"function is {function!r}; give a function(image, sigma)")
     plugin.registered[name] = function
+
+
+def _bank_of(model: ModelLike | Images) -> Bank:
+    if isinstance(model, list | tuple | np.ndarray):
+        rng = np.random.default_rng(0)
+        with serial_blas():
+            return BankPlan().fit(as_pieces(model, rng), rng).bank
+    for step in reversed(as_model(cast(ModelLike, model)).steps):
+        if isinstance(step, Snis):
+            return step.bank
+    raise ValueError(
+        "model holds no examples: it is generic, or SNIS did not help its fit; give a list of "
+        "clean images in its place"
+    )
 
 
 @cache

@@ -28,10 +28,11 @@ def as_pieces(
         raise ValueError(f"noisy has {len(noisy)} images for {count} examples; give one for each")
     chosen = [0, *sorted(1 + rng.permutation(count - 1)[: MOST_EXAMPLES - 1])]
     first, pieces = _checked(examples, 0, "examples"), []
+    seen: set[int] = set()
     for index in map(int, chosen):
         image = _in_units_of(first, _checked(examples, index, "examples"))
         twin = None if noisy is None else _in_units_of(first, _checked(noisy, index, "noisy"))
-        pieces += cut(_planes(image, index, twin, noise), len(chosen), rng)
+        pieces += cut(_planes(image, index, twin, noise), len(chosen), seen, rng)
     low, high = value_range(pieces)
     if low == high:
         raise ValueError("examples are all one flat level; give images with something in them")
@@ -50,10 +51,8 @@ def count_of(images: Any, name: str) -> int:
     return len(images)
 
 
-def as_groups(groups: Sequence[Hashable] | None, count: int) -> Array:
+def as_groups(groups: Sequence[Hashable], count: int) -> Array:
     """A number for each example, which it shares with those that are related to it."""
-    if groups is None:
-        return np.arange(count)
     if isinstance(groups, str) or not hasattr(groups, "__len__") or len(groups) != count:
         raise ValueError(f"groups must be a list with one label for each of the {count} examples")
     numbers: dict[Hashable, int] = {}
@@ -65,13 +64,17 @@ def _checked(images: Images, index: int, name: str) -> Array:
     image = checks.as_image(images[index], name)
     if np.ma.is_masked(image) or not np.isfinite(image).all():
         raise ValueError(f"{name} has missing pixels; fill them or crop them out")
-    sides = image.shape[:2] if image.shape[-1] <= 4 else image.shape[-2:]
-    if image.ndim > 3 or min(sides) < SMALLEST_SIDE:
+    sides = image.shape[-3:-1] if _has_samples(image) else image.shape[-2:]
+    if min(sides) < SMALLEST_SIDE:
         raise ValueError(
-            f"{name} has shape {image.shape}; give (y, x), (y, x, 3) or a stack (plane, y, x), "
+            f"{name} has shape {image.shape}; give (y, x), (y, x, 3) or a stack of either, "
             f"at least {SMALLEST_SIDE} pixels on each side"
         )
     return np.ma.getdata(image)
+
+
+def _has_samples(image: Array) -> bool:
+    return image.ndim > 2 and image.shape[-1] <= 4
 
 
 def _in_units_of(first: Array, image: Array) -> Array:
@@ -89,8 +92,7 @@ def _in_units_of(first: Array, image: Array) -> Array:
 def _planes(
     image: Array, index: int, twin: Array | None, noise: NoiseModel | str | None
 ) -> list[Piece]:
-    letters = "YX" if image.ndim == 2 else "YXS" if image.shape[-1] <= 4 else "ZYX"
-    axes = checks.as_axes(letters, image)
+    axes = checks.as_axes(("YXS" if _has_samples(image) else "YX").rjust(image.ndim, "Z"), image)
     clean = axes.arranged(image)
     planes = list(np.ndindex(clean.shape[:-3]))
     if twin is None:

@@ -1,54 +1,175 @@
 """The public function that fits a model to examples."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from numbers import Integral
 
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from gpdenoise.api import checks
 from gpdenoise.api.denoising import ModelLike, as_model
-from gpdenoise.api.examples import Images, as_pieces
+from gpdenoise.api.examples import Images, as_groups, as_pieces, count_of
+from gpdenoise.api.feedback import reporting
+from gpdenoise.api.measuring import given_noise
+from gpdenoise.arrays import Array
 from gpdenoise.estimates.plugin import Plugin
-from gpdenoise.fitting.inductive import InductivePlan
-from gpdenoise.fitting.pieces import value_range
-from gpdenoise.fitting.recipe import Recipe
-from gpdenoise.fitting.samples import Sample, advance
-from gpdenoise.gp.inductive import View
+from gpdenoise.fitting.classes import ClassPlan, Outcome
+from gpdenoise.fitting.pieces import Piece, value_range
+from gpdenoise.fitting.trials import NoiseSource
 from gpdenoise.models.model import Model
-from gpdenoise.noise.models import Gaussian
-from gpdenoise.pipeline.run import frame_of
+from gpdenoise.noise.models import Gaussian, NoiseModel, PoissonGaussian, Rician
+from gpdenoise.pipeline.threads import Progress
+
+PRIVACY = (
+    "The model holds parts of the examples, which can be read back: share it as you would them."
+)
+
+_SIGMAS = (0.02, 0.3)  # of the examples' range
+_PEAKS = (1.0, 300.0)  # photons at white
 
 
 def fit(
     examples: Images,
     *,
-    sigma: float | None = None,
+    noisy: Images | None = None,
+    sigma: ArrayLike | None = None,
+    noise: NoiseModel | str | None = None,
     base: ModelLike = "balanced",
     estimators: Sequence[str] = (),
+    groups: Sequence[Hashable] | None = None,
     seed: int = 0,
     workers: int | None = None,
+    progress: bool | Progress = False,
 ) -> Model:
-    """Fit a GP stage over the base model and any plug-ins to clean examples."""
-    start, rng, workers = as_model(base), np.random.default_rng(seed), checks.as_workers(workers)
-    plugins = [Plugin(name) for name in estimators]
-    for plugin in plugins:
-        plugin.function()
-    pieces = as_pieces(examples, rng)
-    span, samples = np.ptp(value_range(pieces)), []
-    for index in rng.permutation(len(pieces))[:100]:
-        clean = pieces[index].pixels
-        noise = Gaussian(span * 0.02 * 15 ** rng.random() if sigma is None else sigma)
-        frame = frame_of(noise.draw(clean, rng), noise, start.tiling)
-        samples.append(Sample(frame.noisy, frame.planes_of(clean)))
-    split = max(1, len(samples) // 6)
-    training, held = samples[split:] or samples, samples[:split]
-    view = View(tuple(range(-1, -2 - len(plugins), -1)))
-    recipe = Recipe((*start.steps, *plugins, InductivePlan(view, (4, 2, 4))), start.tiling)
-    model = recipe.fit(training, held, seed=seed, workers=workers)
-    advance(held, model.steps[-1], workers)
-    before, after = (
-        sum(np.square(sample.estimates[step] - sample.truth).sum() for sample in held)
-        for step in (len(start.steps) - 1, -1)
+    """Fit a denoiser to one kind of image, and print its gain over `base` on standard error.
+
+    Parameters
+    ----------
+    examples : sequence of arrays
+        Clean images, (y, x), (y, x, 3) or stacks of either, of any sizes. One is enough. Of
+        many, a random part is used, and they are read one at a time.
+    noisy : sequence of arrays, optional
+        Each example's noisy twin, for noise that no formula describes. The examples may then be
+        noisy too, if their noise is independent of the twins'.
+    sigma : number or one for each colour, optional
+        The white Gaussian noise to fit for, in the first example's units. By default, any from 2%
+        to 30% of the examples' range.
+    noise : noise model or str, optional
+        Other noise to fit for, or "gaussian", "poisson" or "rician" for a wide range of that kind.
+        With `noisy`, this and `sigma` should be what `denoise` will be given.
+    base : str, path or Model
+        The model to build on, and to fall back on wherever the examples do not explain an image.
+    estimators : sequence of str
+        More denoisers to build on, by the names given to `estimators.register`.
+    groups : sequence, optional
+        A label for each example, shared by those of one person, page or volume. By default,
+        examples that look alike are taken to be related. Near-duplicates always are.
+    seed : int
+        The same seed gives the same model, with any number of workers.
+    workers, progress
+        As for `denoise`. The progress starts again at each stage.
+
+    Returns
+    -------
+    Model
+        `base` itself, if nothing did better on the examples that were held back. Otherwise it
+        usually **holds parts of the examples**, so it is as private as they are.
+
+    Examples
+    --------
+    >>> model = fit(pages, sigma=25)  # doctest: +SKIP
+    >>> clean = denoise(scan, model=model)  # doctest: +SKIP
+    """
+    outcome = fit_and_judge(
+        examples, noisy, sigma, noise, base, estimators, groups, seed, workers, progress
     )
-    print(f"{10 * np.log10(before / after):+.2f} dB over the base model", file=sys.stderr)
-    return model
+    print(*summary(outcome), sep="\n", file=sys.stderr)
+    return outcome.model
+
+
+def fit_and_judge(
+    examples: Images,
+    noisy: Images | None,
+    sigma: ArrayLike | None,
+    noise: NoiseModel | str | None,
+    base: ModelLike,
+    estimators: Sequence[str],
+    groups: Sequence[Hashable] | None,
+    seed: int,
+    workers: int | None,
+    progress: bool | Progress,
+) -> Outcome:
+    """`fit`, with its figures and without its printing."""
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise ValueError(f"seed is {seed!r}; give a whole number of zero or more")
+    plan, workers = ClassPlan(as_model(base), _plugins(estimators)), checks.as_workers(workers)
+    given, rng = given_noise(sigma, noise), np.random.default_rng(seed)
+    labels = None if groups is None else as_groups(groups, count_of(examples, "examples"))
+    pieces = as_pieces(examples, rng, noisy, given)
+    source = _noise_source(given, pieces) if noisy is None else None
+    with reporting(progress, "Fitting") as report:
+        return plan.fit(pieces, labels, source, rng, workers, report)
+
+
+def summary(outcome: Outcome) -> list[str]:
+    """What the user is told of a fit."""
+    judges = f"{outcome.held_back} held-back example{'s' * (outcome.held_back > 1)}"
+    if not outcome.independent:
+        judges = "held-back parts of the examples, so expect less on other images"
+    if not outcome.gain:
+        return [f"No gain over the base model on {judges}.", "The model is the base, unchanged."]
+    return [
+        f"Gain over the base model: {outcome.gain:+.2f} dB, on {judges}.",
+        *[PRIVACY] * outcome.holds_examples,
+    ]
+
+
+def _plugins(names: Sequence[str]) -> list[Plugin]:
+    if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"estimators is {names!r}; give a list of registered names")
+    plugins = [Plugin(name) for name in dict.fromkeys(names)]
+    for plugin in plugins:
+        plugin.function()  # a missing one fails now, and not after a minute's work
+    return plugins
+
+
+def _noise_source(given: NoiseModel | str | None, pieces: Sequence[Piece]) -> NoiseSource:
+    black, white = value_range(pieces)
+    if isinstance(given, NoiseModel):
+        colours = {len(piece.pixels) for piece in pieces}
+        fixed = given.map_parameters(lambda parameter: _by_colour(parameter, colours))
+        if not (fixed.draw(pieces[0].pixels, 0) != pieces[0].pixels).any():
+            raise ValueError(
+                "sigma or noise adds no noise; give a level above zero, or leave it out"
+            )
+        return lambda rng: fixed
+
+    def between(bounds: tuple[float, float], rng: Generator) -> float:
+        return float(np.exp(rng.uniform(*np.log(bounds))))
+
+    dark = min(black, 0)
+    sources: dict[str, NoiseSource] = {
+        "gaussian": lambda rng: Gaussian((white - black) * between(_SIGMAS, rng)),
+        "rician": lambda rng: Rician((white - black) * between(_SIGMAS, rng)),
+        "poisson": lambda rng: PoissonGaussian((white - dark) / between(_PEAKS, rng), 0, dark),
+    }
+    kind = "gaussian" if given in (None, "auto") else given
+    if kind not in sources:
+        raise ValueError(
+            f"noise is {given!r}; give a noise model, one of {', '.join(sources)}, or noisy twins"
+        )
+    return sources[kind]
+
+
+def _by_colour(parameter: float | Array, colours: set[int]) -> float | Array:
+    values = np.asarray(parameter)
+    if values.size == 1:
+        return values.item()
+    if {values.size} != colours:
+        raise ValueError(
+            f"sigma or noise has shape {values.shape}, which does not suit every example; "
+            "give one value, or three if all of the examples are in colour"
+        )
+    return values.reshape(-1, 1, 1)

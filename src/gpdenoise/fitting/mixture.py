@@ -1,38 +1,17 @@
 """Gaussian mixtures with full covariances, fitted by expectation-maximisation."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.random import Generator
 from scipy.special import softmax
 
-from gpdenoise.arrays import Array, Floats
+from gpdenoise.arrays import Array, Floats, Indices
+from gpdenoise.estimates.mixture import Mixture
 
-_CHUNK = 2048  # samples scored at once, which stay in cache across the components
 _NEGLIGIBLE = 1e-4  # a smaller responsibility is dropped, which leaves a few for each sample
 
-
-@dataclass(frozen=True)
-class Mixture:
-    """One entry of each array for each component."""
-
-    weights: Array
-    means: Array
-    covariances: Array
-
-    def log_joint(self, samples: Floats) -> Floats:
-        """log p(sample, component), with a row for each sample."""
-        L = np.linalg.cholesky(self.covariances)
-        whiteners = np.ascontiguousarray(np.linalg.inv(L).mT, np.float32)
-        means = self.means.astype(np.float32)
-        distances = np.empty((len(means), len(samples)), np.float32)
-        for first in range(0, len(samples), _CHUNK):
-            chunk = samples[first : first + _CHUNK]
-            for mean, whitener, out in zip(means, whiteners, distances, strict=True):
-                white = (chunk - mean if mean.any() else chunk) @ whitener
-                out[first : first + _CHUNK] = np.einsum("ij,ij->i", white, white)
-        log_volumes = np.log(np.sqrt(2 * np.pi) * L.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        return (np.log(self.weights) - log_volumes).astype(np.float32) - distances.T / 2
+Membership = tuple[Array, Array]  # which samples a component has, and its share of each
 
 
 def fit_mixture(
@@ -60,7 +39,7 @@ def fit_mixture(
         return samples[rng.choice(len(samples), count, replace=False)]
 
     seeds, drawn = draw(n_components), draw(batch)
-    nearest = _one_hot(_closeness(drawn, seeds, zero_mean))
+    nearest = _wholly(_closeness(drawn, seeds, zero_mean).argmax(axis=1), n_components)
     mixture = _maximise(drawn, nearest, ridge, zero_mean)
     for _ in range(iterations):
         mixture = refine(mixture, draw(batch), ridge=ridge, hard=hard, zero_mean=zero_mean)
@@ -71,9 +50,11 @@ def refine(
     mixture: Mixture, samples: Floats, *, ridge: float, hard: bool = False, zero_mean: bool = False
 ) -> Mixture:
     """One iteration of EM."""
-    log_joint = mixture.log_joint(samples)
-    responsibilities = _one_hot(log_joint) if hard else softmax(log_joint, axis=1)
-    return _maximise(samples, responsibilities, ridge, zero_mean)
+    if hard:
+        memberships = _wholly(mixture.classify(samples), len(mixture.weights))
+    else:
+        memberships = _in_part(softmax(mixture.log_joint(samples), axis=1))
+    return _maximise(samples, memberships, ridge, zero_mean)
 
 
 def _closeness(samples: Floats, seeds: Floats, zero_mean: bool) -> Floats:
@@ -84,22 +65,28 @@ def _closeness(samples: Floats, seeds: Floats, zero_mean: bool) -> Floats:
     return (samples - centre) @ (seeds - centre).T - np.square(seeds - centre).sum(axis=1) / 2
 
 
-def _one_hot(scores: Floats) -> Floats:
-    return np.eye(scores.shape[1], dtype=np.float32)[scores.argmax(axis=1)]
+def _wholly(labels: Indices, n_components: int) -> Iterator[Membership]:
+    ends = np.bincount(labels, minlength=n_components).cumsum()
+    for chosen in np.split(np.argsort(labels, kind="stable"), ends[:-1]):
+        yield chosen, np.ones(len(chosen))
 
 
-def _maximise(samples: Floats, responsibilities: Floats, ridge: float, zero_mean: bool) -> Mixture:
-    """The M step. A component without members keeps its place, with a vanishing weight."""
-    n_components, length = responsibilities.shape[1], samples.shape[1]
-    counts, means = np.empty(n_components), np.zeros((n_components, length))
-    covariances = np.empty((n_components, length, length))
-    for k, column in enumerate(responsibilities.T):
+def _in_part(responsibilities: Floats) -> Iterator[Membership]:
+    for column in responsibilities.T:
         chosen = np.flatnonzero(column > _NEGLIGIBLE)
+        yield chosen, column[chosen].astype(np.float64)
+
+
+def _maximise(
+    samples: Floats, memberships: Iterable[Membership], ridge: float, zero_mean: bool
+) -> Mixture:
+    """The M step. A component without members keeps its place, with a vanishing weight."""
+    counts, means, covariances, length = [], [], [], samples.shape[1]
+    for chosen, shares in memberships:
         # Patches of high contrast leave a covariance nearly singular, so sum in float64.
-        members, shares = samples[chosen].astype(np.float64), column[chosen].astype(np.float64)
-        counts[k] = shares.sum() + 1e-10
-        if not zero_mean:
-            means[k] = shares @ members / counts[k]
-        spread = (members - means[k]) * np.sqrt(shares / counts[k])[:, None]
-        covariances[k] = spread.T @ spread + ridge * np.eye(length)
-    return Mixture(counts / counts.sum(), means, covariances)
+        members = samples[chosen].astype(np.float64)
+        counts.append(shares.sum() + 1e-10)
+        means.append(np.zeros(length) if zero_mean else shares @ members / counts[-1])
+        spread = (members - means[-1]) * np.sqrt(shares / counts[-1])[:, None]
+        covariances.append(spread.T @ spread + ridge * np.eye(length))
+    return Mixture(np.divide(counts, np.sum(counts)), np.array(means), np.array(covariances))

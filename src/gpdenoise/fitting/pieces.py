@@ -1,6 +1,7 @@
 """Cut examples of any size and number into a bounded set of small pieces."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -44,7 +45,8 @@ class Piece(NamedTuple):
         """A copy, so that the whole example can be freed."""
 
         def crop(values: Array) -> Array:
-            return np.array(np.broadcast_to(values, self.pixels.shape)[:, rows, columns], float)
+            whole = np.broadcast_to(values, self.pixels.shape)
+            return np.array(whole[:, rows, columns], np.float64, order="C")
 
         def crop_parameter(value: float | Array) -> float | Array:
             is_map = isinstance(value, np.ndarray) and math.prod(value.shape[-2:]) > 1
@@ -56,8 +58,12 @@ class Piece(NamedTuple):
         return Piece(crop(self.pixels), self.example, twin)
 
 
-def cut(planes: Sequence[Piece], examples: int, rng: Generator) -> list[Piece]:
-    """One example's share of the pieces, if there are this many examples. Blank ones come last."""
+def cut(planes: Sequence[Piece], examples: int, seen: set[int], rng: Generator) -> list[Piece]:
+    """One example's share of the pieces, if there are this many examples.
+
+    Exact copies, whose checksums are in `seen`, are left out, and so are blank pieces if there is
+    anything else.
+    """
     side = _SIDE
     while True:
         regions = [(plane, region) for plane in planes for region in _grid(plane, side)]
@@ -70,6 +76,10 @@ def cut(planes: Sequence[Piece], examples: int, rng: Generator) -> list[Piece]:
     for index in rng.permutation(len(regions)):
         plane, region = regions[index]
         piece = plane.cropped(*region)
+        checksum = zlib.crc32(piece.twin.pixels.data if piece.twin else piece.pixels.data)
+        if checksum in seen:
+            continue
+        seen.add(checksum)
         if not np.ptp(piece.grey):
             blank = [piece]
             continue

@@ -1,19 +1,22 @@
 """The built-in priors of EPLL and LSSC, from the training photos."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
-from gpdenoise.arrays import Floats
+from gpdenoise.arrays import Array, Floats
 from gpdenoise.estimates import epll, lssc
+from gpdenoise.estimates.mixture import Mixture
 from gpdenoise.fitting.dictionary import fit_dictionary
-from gpdenoise.fitting.mixture import Mixture, fit_mixture, refine
+from gpdenoise.fitting.mixture import fit_mixture, refine
 from gpdenoise.patches.rows import gather, grid
 from gpdenoise.training.diet import Diet, random_sigma
 
 _CROP, _PATCHES_PER_CROP = 96, 200
+_CLASS_PATCHES = 150_000
 _VISIBLE = 6.0  # grey levels: under noise, the shape of a much fainter patch does not matter
 
 _SHAPES, _RANK, _RIDGE = 96, 32, 1e-3
@@ -38,6 +41,18 @@ def fit_epll(data: Path, seed: int = 0) -> epll.Epll:
     return epll.Epll(_weighted(_flat_tailed(mixture), patches, rng), _BETAS)
 
 
+def fit_class_epll(planes: Sequence[Array], sigma: float, seed: int = 0) -> epll.Epll:
+    """A smaller prior from grey images of one class, from 0 to 255: the slides' baseline."""
+    rng = np.random.default_rng(seed)
+    count = 1 + _CLASS_PATCHES // len(planes)
+    patches = np.concatenate([_centred(plane, rng, epll.SIZE, count) for plane in planes])
+    shapes = _of_unit_contrast(patches, rng)
+    mixture = fit_mixture(
+        shapes, _SHAPES, rng, ridge=_RIDGE, iterations=12, zero_mean=True, batch=40_000
+    )
+    return epll.Epll(_weighted(_flat_tailed(mixture), patches / np.float32(sigma), rng), _BETAS)
+
+
 def fit_lssc(data: Path, seed: int = 0) -> lssc.Lssc:
     """Learn the dictionary that is later adapted to each image."""
     diet, rng = Diet(data), np.random.default_rng(seed)
@@ -49,12 +64,14 @@ def fit_lssc(data: Path, seed: int = 0) -> lssc.Lssc:
 
 def _patches(diet: Diet, rng: Generator, size: int, crops: int) -> Floats:
     """Grey patches less their means."""
-    corners, drawn = grid((_CROP, _CROP), size, 1), []
-    for _ in range(crops):
-        plane = np.ascontiguousarray(diet.clean(rng, _CROP, 1)[0], np.float32)
-        rows = gather(plane, rng.choice(corners, _PATCHES_PER_CROP), size)[:, : size * size]
-        drawn.append(rows - rows.mean(axis=1, keepdims=True))
-    return np.concatenate(drawn)
+    planes = (diet.clean(rng, _CROP, 1)[0] for _ in range(crops))
+    return np.concatenate([_centred(plane, rng, size, _PATCHES_PER_CROP) for plane in planes])
+
+
+def _centred(plane: Array, rng: Generator, size: int, count: int) -> Floats:
+    corners = rng.choice(grid(plane.shape, size, 1), count)
+    rows = gather(np.ascontiguousarray(plane, np.float32), corners, size)[:, : size * size]
+    return rows - rows.mean(axis=1, keepdims=True)
 
 
 def _of_unit_contrast(patches: Floats, rng: Generator) -> Floats:

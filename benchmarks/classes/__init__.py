@@ -1,0 +1,1 @@
+"""Models fitted to one class of image: their scores, their speed and their honesty."""

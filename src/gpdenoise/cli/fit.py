@@ -1,0 +1,62 @@
+"""The options of `gpdenoise fit`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpdenoise.cli import commands
+
+_PATH = click.Path(path_type=Path, readable=False)
+_TYPES = {parameter.name: parameter.type for parameter in commands.denoise.params}
+
+
+@click.command(context_settings=commands.denoise.context_settings)
+@click.argument("examples", type=_PATH)
+@click.option(
+    "-o", "--output", type=_PATH, required=True, metavar="MODEL", help="The file to write."
+)
+@click.option(
+    "--noisy",
+    type=_PATH,
+    metavar="DIR",
+    help="Each example's noisy twin, under the same name. The examples may then be noisy too.",
+)
+@click.option(
+    "--sigma",
+    type=_TYPES["sigma"],
+    metavar="S",
+    help="The noise to fit for, in the first example's levels.  [default: a wide range]",
+)
+@click.option(
+    "--noise",
+    type=_TYPES["noise"],
+    metavar="KIND",
+    help="The kind of noise to fit for, without --sigma: gaussian, poisson or rician.",
+)
+@click.option(
+    "--base", default="balanced", show_default=True, metavar="M", help="The model to build on."
+)
+@click.option(
+    "--estimator",
+    "estimators",
+    multiple=True,
+    metavar="NAME",
+    help="An installed plug-in to build on as well. May be repeated.",
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="The random seed.")
+@click.option(
+    "--workers", type=_TYPES["workers"], metavar="N", help="Threads.  [default: all cores]"
+)
+@click.option("--overwrite", is_flag=True, help="Replace an existing model file.")
+def fit(examples: Path, output: Path, noisy: Path | None, overwrite: bool, **options: Any) -> int:
+    """Fit a model to EXAMPLES, a clean image or a folder of them, for use with --model.
+
+    Put the images of one person, page or volume in a subfolder of their own. The model holds
+    parts of the examples, so it is as private as they are.
+    """
+    if options["sigma"] is not None and options["noise"]:
+        raise click.UsageError("--sigma and --noise both describe the noise; give only one")
+    from gpdenoise.cli.fit_files import run
+
+    return run(examples, output, noisy, options, overwrite=overwrite)
