@@ -10,10 +10,11 @@ from contextlib import contextmanager
 
 import click
 
-from gpdenoise.cli import commands, noise
+from gpdenoise.cli import commands, fit, noise
 
 _SUBCOMMANDS = {
     "noise": noise.noise,
+    "fit": fit.fit,
     "score": commands.score,
     "demo": commands.demo,
 }

@@ -39,6 +39,7 @@ def _axes(text: str) -> str:
     epilog="""\b
 Other commands:
   gpdenoise noise INPUT...          Measure the noise
+  gpdenoise fit EXAMPLES -o MODEL   Fit a model to your own images
   gpdenoise score CLEAN RESULT      PSNR, SSIM and FSIM of a result
   gpdenoise demo                    Denoise a sample photo""",
 )
