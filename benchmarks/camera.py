@@ -15,10 +15,11 @@ def photograph(scene: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """A random camera's noise-free and noisy pictures of an RGB scene, from 0 to 255."""
     rng = np.random.default_rng(seed)
     balance = np.array([rng.uniform(1.6, 2.3), 1, rng.uniform(1.3, 2)])
-    saturation, photons = rng.uniform(1.2, 1.7), np.exp(rng.uniform(np.log(300), np.log(3000)))
+    saturation, photons = rng.uniform(1.2, 1.7), np.exp(rng.uniform(np.log(300), np.log(2500)))
     colour = saturation * np.eye(3) + (1 - saturation) * LUMA
-    chroma_blur, luma_blur, sharpening = rng.uniform([0.5, 0.3, 0], [3, 0.9, 1])
-    quality, subsampling = int(rng.integers(88, 99)), int(rng.integers(3))
+    chroma_blur, luma_blur, sharpening = rng.uniform([0.5, 0.3, 0], [4, 1.2, 1])
+    quality, subsampling = int(rng.integers(72, 99)), int(rng.integers(3))
+    coring = rng.uniform(0, 90) / np.sqrt(photons)  # detail fainter than this is smoothed away
     rows, columns = np.indices(scene.shape[:2])
     filters = (rows % 2 + columns % 2)[..., None] == np.arange(3)
 
@@ -31,7 +32,8 @@ def photograph(scene: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
         luma = rgb @ LUMA
         chroma = gaussian_filter(rgb - luma[..., None], chroma_blur, axes=(0, 1))
         luma = gaussian_filter(luma, luma_blur)
-        luma += sharpening * (luma - gaussian_filter(luma, 1.5))
+        detail = luma - gaussian_filter(luma, 1.5)
+        luma += detail * (sharpening - 0.7 * (1 + sharpening) / (1 + (detail / coring) ** 2))
         return (luma[..., None] + chroma).clip(0, 255)
 
     light = (scene / 255) ** GAMMA @ np.linalg.inv(colour).T / balance

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from ..locations import ROOT
-from .catalogue import METHODS
+from .catalogue import METHODS, VOLUME_METHODS
 from .environments import install
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -22,7 +22,7 @@ class Worker:
 
     def __init__(self, name: str, threads: int = 1) -> None:
         self.name = name
-        method = METHODS[name]
+        method = (METHODS | VOLUME_METHODS)[name]
         python = sys.executable if method.is_ours else install(method.environment)
         limit = 1 if method.serial else threads
         self._lock = threading.Lock()

@@ -7,14 +7,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from . import adapters
-from .catalogue import METHODS
+from .catalogue import METHODS, VOLUME_METHODS
 
 
 def serve(name: str, threads: int) -> None:
     # Libraries may print, so replies take over the real standard output.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    method = METHODS[name]
+    method = (METHODS | VOLUME_METHODS)[name]
     denoise = getattr(adapters, method.adapter)(threads, **method.options)
     # A serial method is credited with its throughput on one copy of the image per core.
     copies = threads if method.serial else 1

@@ -39,7 +39,7 @@ def load_model(name_or_path: str | os.PathLike[str]) -> Model:
         If there is no such model, or the file is damaged or comes from a newer gpdenoise.
     """
     if isinstance(name_or_path, str) and name_or_path in built_in_names():
-        return _built_in(name_or_path)
+        return built_in(name_or_path)
     if not Path(name_or_path).is_file():
         raise ValueError(
             f"model {str(name_or_path)!r} is neither a file nor a built-in name; "
@@ -49,7 +49,8 @@ def load_model(name_or_path: str | os.PathLike[str]) -> Model:
 
 
 @cache
-def _built_in(name: str) -> Model:
+def built_in(name: str) -> Model:
+    """A model that ships with gpdenoise, by its path under `BUILT_IN` without the suffix."""
     return _read(BUILT_IN / f"{name}.gpd")
 
 

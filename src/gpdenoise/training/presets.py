@@ -1,17 +1,23 @@
-"""The built-in models' recipes, and the samples that they are fitted on."""
+"""The recipes of `fast`, `balanced` and `best`, and the samples that they are fitted on."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from gpdenoise.estimates.bm3d import PILOT, Bm3d
+from gpdenoise.estimates.neighbours import Quieter
 from gpdenoise.estimates.network import Network
 from gpdenoise.fitting.inductive import InductivePlan
 from gpdenoise.fitting.recipe import Recipe
 from gpdenoise.fitting.samples import Sample
 from gpdenoise.gp.inductive import View
 from gpdenoise.gp.transductive import Transductive
+from gpdenoise.models.model import Model
 from gpdenoise.patches.matching import Search
 from gpdenoise.pipeline.tiles import Tiling
+from gpdenoise.steps import Average
 from gpdenoise.training.diet import Diet, random_sigma, with_correlated_noise, with_white_noise
+from gpdenoise.training.stacks import across_stage
 
 
 def samples(diet: Diet, count: int, seed: int, side: int = 160) -> list[Sample]:
@@ -26,18 +32,36 @@ def samples(diet: Diet, count: int, seed: int, side: int = 160) -> list[Sample]:
     return made
 
 
-def fast() -> Recipe:
-    pilot = Bm3d(Search(count=8, window=32, stride=4, toll=0.5), chroma_every=2)
-    return Recipe(
-        (pilot, InductivePlan(View((-1,), chroma_stride=6), (8, 6, 1), 1000)), Tiling(halo=12)
+def fast(diet: Diet, seed: int) -> Model:
+    steps = (
+        Bm3d(Search(count=8, window=32, stride=4, toll=0.5), chroma_every=2),
+        InductivePlan(View((0,), chroma_stride=6), (8, 6, 1), prior_patches=1000),
     )
+    model = Recipe(steps, Tiling(halo=12)).fit(samples(diet, 2000, seed), seed=seed)
+    return replace(model, across=across_stage(model, Quieter((PILOT,)), diet, seed, count=150))
 
 
-def balanced(network: Network) -> Recipe:
+def balanced(diet: Diet, seed: int, network: Network) -> Model:
     steps = (
         PILOT,
         network,
-        Transductive(Search(count=25, window=32, stride=8)),
-        InductivePlan(View((-2, -1, 0), stride=4), (6, 3, 2)),
+        Transductive(Search(count=32, window=48, stride=8), gain=1.5),
+        InductivePlan(View((1, 2, 0), stride=4), (6, 3, 1), prior_patches=2000),
     )
-    return Recipe(steps, Tiling(halo=24))
+    model = Recipe(steps, Tiling(halo=16)).fit(samples(diet, 1000, seed), seed=seed)
+    again = Quieter((PILOT, network))
+    return replace(model, across=across_stage(model, again, diet, seed, count=90))
+
+
+def best(diet: Diet, seed: int, network: Network, base: Model) -> Model:
+    """The network sees the tile eight ways, over three pilots. Stacks are refined as in `base`."""
+    steps = (
+        PILOT,
+        replace(PILOT, hard=Search(count=16, window=48, stride=4), transform="bior1.5"),
+        replace(PILOT, hard=Search(count=16, window=64, stride=4)),
+        *(replace(network, pilot=view % 3, view=view) for view in range(8)),
+        Average(8),
+        Transductive(Search(count=32, window=64, stride=4), gain=1.5),
+        InductivePlan(View((-2, -1, 1), stride=2), (6, 3, 1), prior_patches=2000),
+    )
+    return Recipe(steps, Tiling(halo=24), base.across).fit(samples(diet, 300, seed), seed=seed)

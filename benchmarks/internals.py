@@ -1,0 +1,117 @@
+"""What each stage of `balanced` adds, and how near the main kernels come to the processor's peak."""
+
+import os
+import subprocess
+import sys
+import timeit
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import gpdenoise
+from gpdenoise.gp.transductive import centred_gram, condition
+from gpdenoise.patches.jit import kernel
+from gpdenoise.patches.matching import Search, match
+from gpdenoise.patches.products import multiply
+from gpdenoise.patches.simd import lanes, load, total
+from gpdenoise.steps import Observed
+
+from .locations import DOCS, ROOT, argument_parser
+from .scoring import read_set, score
+from .tables import replace_table
+
+PAGE = DOCS / "benchmarks.md"
+SIDE = 384
+CHAINS = lanes(96)  # twelve AVX2 registers
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,-avx512f"}
+
+
+def write_stages(data: Path) -> None:
+    whole = gpdenoise.load_model("balanced")
+    sets = {name: read_set(data / "test" / name) for name in ("set12", "urban13")}
+    rows = []
+    for label, count in {"pilot": 1, "+ network": 2, "+ both GP stages": len(whole.steps)}.items():
+        denoise = partial(gpdenoise.denoise, model=gpdenoise.Model(whole.steps[:count], whole.tiling))
+        rows.append([label, *(f"{score(denoise, images, 25):.2f}" for images in sets.values())])
+    replace_table(PAGE, "stages", ["steps of `balanced`", *sets], rows, "PSNR in dB at σ = 25.")
+
+
+@kernel
+def _multiply_adds(starts, factor, repeats):
+    """Independent chains that never leave the registers."""
+    chains = load(starts, 0, CHAINS)
+    for _ in range(repeats):
+        chains = chains * factor + factor
+    return total(chains)
+
+
+def seconds(function) -> float:
+    function()
+    return min(timeit.repeat(function, number=1, repeat=7))
+
+
+def network_multiply_adds() -> float:
+    """For each grey pixel: the 3×3, 1×1 and 2×2 convolutions of `training/unet.py`."""
+    block, (a, b, c) = 19, (32, 64, 96)
+    half = 9 * 14 * a + 2 * block * a * a + 9 * a * 4
+    quarter = 4 * a * b + 2 * block * b * b + a * b
+    eighth = 4 * b * c + 3 * block * c * c + b * c
+    return half / 4 + quarter / 16 + eighth / 64
+
+
+def write_kernels() -> None:
+    random = partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
+    plane, rows, weights = random((SIDE, SIDE)), random((4, 8192, 64)), random((18, 4, 64, 64))
+    labels, groups = np.arange(8192, dtype=np.int32) % 18, random((100, 32, 64))
+    network = gpdenoise.load_model("balanced").steps[1]
+    peak = len(CHAINS) * 1e6 / seconds(lambda: _multiply_adds(plane, np.float32(0.5), 1_000_000))
+    work = {
+        "network, in ONNX Runtime": (
+            lambda: network(Observed.white(plane[None]), [plane[None]]),
+            network_multiply_adds() * plane.size,
+        ),
+        "inductive GP's product": (lambda: multiply(rows, weights, labels), rows.size * 64),
+        "block matching, with the choice of the best 8": (
+            lambda: match(plane, Search(8, 32, 4)),
+            plane.size * 32**2,
+        ),
+        "transductive GP's kernel matrix and solve": (
+            lambda: condition(centred_gram(groups.copy(), 1 / 64), groups.copy()),
+            100 * (1.5 * 32**2 * 64 + 32**3 / 6),
+        ),
+    }
+    rates = {name: count / seconds(function) for name, (function, count) in work.items()}
+    table = [[name, f"{rate / 1e9:.0f}", f"{rate / peak:.0%}"] for name, rate in rates.items()]
+    note = (
+        f"One thread. The peak, {peak / 1e9:.0f} G multiply-adds a second, is that of a loop that "
+        "never leaves the registers. With our kernels compiled for AVX2 alone, `fast` takes "
+        f"{_seconds_with('fast', AVX2) / _seconds_with('fast', {}):.2f} times as long and `balanced` "
+        f"{_seconds_with('balanced', AVX2) / _seconds_with('balanced', {}):.2f} times (ONNX Runtime "
+        "still chooses its own instructions)."
+    )
+    replace_table(PAGE, "kernels", ["kernel", "G multiply-adds a second", "of peak"], table, note)
+
+
+def _seconds_with(model: str, variables: dict[str, str]) -> float:
+    script = (
+        "import gpdenoise, numpy; from benchmarks.internals import seconds;"
+        f"x = numpy.random.default_rng(0).normal(size=({SIDE}, {SIDE}));"
+        f"print(seconds(lambda: gpdenoise.denoise(x, 1, model={model!r}, workers=1)))"
+    )
+    command = [sys.executable, "-c", script]
+    return float(subprocess.check_output(command, cwd=ROOT, env=os.environ | variables))
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("part", nargs="?", choices=["stages", "kernels"], help="default: both")
+    args = parser.parse_args()
+    if args.part != "kernels":
+        write_stages(args.data)
+    if args.part != "stages":
+        write_kernels()
+
+
+if __name__ == "__main__":
+    main()

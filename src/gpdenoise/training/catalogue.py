@@ -1,0 +1,42 @@
+"""How each file that gpdenoise ships is made."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from gpdenoise.estimates.network import Network
+from gpdenoise.models.model import BUILT_IN, Model, built_in
+from gpdenoise.pipeline.tiles import Tiling
+from gpdenoise.training import paper, presets, priors, text
+from gpdenoise.training.diet import Diet
+
+
+class Ingredients(NamedTuple):
+    data: Path
+    checkpoint: Path | None  # of a network to use in place of the one that `balanced` holds
+    seed: int
+
+    def network(self) -> Network:
+        if self.checkpoint is None:
+            return next(step for step in built_in("balanced").steps if isinstance(step, Network))
+        from gpdenoise.training.export import graph, load_network
+
+        trained = load_network(self.checkpoint)
+        return Network(grey=graph(trained, 1), colour=graph(trained, 3))
+
+
+# In order: each may use those before it.
+BUILDERS: dict[str, Callable[[Ingredients], Model]] = {
+    "priors/epll": lambda i: Model((priors.fit_epll(i.data, i.seed),), Tiling(384, 12, 24)),
+    "priors/lssc": lambda i: Model((priors.fit_lssc(i.data, i.seed),), Tiling(384, 24, 24)),
+    "fast": lambda i: presets.fast(Diet(i.data), i.seed),
+    "balanced": lambda i: presets.balanced(Diet(i.data), i.seed, i.network()),
+    "best": lambda i: presets.best(Diet(i.data), i.seed, i.network(), built_in("balanced")),
+    "paper": lambda i: paper.paper_model(i.data, i.seed),
+    "text": lambda i: text.text_model(i.seed),
+}
+
+
+def rebuild(name: str, ingredients: Ingredients) -> None:
+    BUILDERS[name](ingredients).save(BUILT_IN / f"{name}.gpd")
+    built_in.cache_clear()
