@@ -12,6 +12,7 @@ from torch import Tensor
 from gpdenoise.atomic import written_whole
 from gpdenoise.estimates.bm3d import PILOT
 from gpdenoise.training.diet import Diet, random_sigma, with_correlated_noise, with_white_noise
+from gpdenoise.training.muon import Muon
 from gpdenoise.training.unet import UNet
 
 SIDE = 80
@@ -40,7 +41,8 @@ def _errors(network: UNet, batch: list[Tensor]) -> Tensor:
     """Each crop's mean squared error, as a share of the noise's variance."""
     device = next(network.parameters()).device
     *inputs, truth = (tensor.to(device) for tensor in batch)
-    with torch.autocast(device.type, torch.bfloat16):
+    native = device.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
+    with torch.autocast(device.type, torch.bfloat16, enabled=native):
         return (network(*inputs) - truth).square().mean((1, 2, 3))
 
 
@@ -48,7 +50,7 @@ def _optimisers(network: UNet) -> list[torch.optim.Optimizer]:
     inner = {name: p for name, p in network.named_parameters() if "trunk" in name and p.ndim == 2}
     rest = [p for name, p in network.named_parameters() if name not in inner]
     return [
-        torch.optim.Muon(inner.values(), RATE, weight_decay=DECAY),
+        Muon(inner.values(), RATE, weight_decay=DECAY),
         torch.optim.AdamW(rest, RATE / 4, betas=(0.9, 0.99), weight_decay=DECAY),
     ]
 
