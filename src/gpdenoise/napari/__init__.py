@@ -1,0 +1,1 @@
+"""The napari plugin. Only `widget` and `layers` need napari."""
