@@ -1,0 +1,168 @@
+"""Denoise a layer's pixels, whole or in part. Nothing here knows of Qt or napari."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+from numpy.typing import ArrayLike
+
+from gpdenoise.api import blocks, checks
+from gpdenoise.api.blocks import Region
+from gpdenoise.api.denoising import ModelLike, pose
+from gpdenoise.api.problem import Problem, result_type
+from gpdenoise.arrays import Array
+from gpdenoise.io import picture
+from gpdenoise.io.pyramid import shrink
+from gpdenoise.noise import NoiseModel
+
+PREVIEW_SIDE = 2048
+_BLOCK_SAMPLES = 2**25
+_DEPTH = 32  # the least planes of a block, where they depend on their neighbours
+
+Report = Callable[[float | None], None]  # takes the share that is done, if known; raises to cancel
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `gpdenoise.denoise`, and whether to give error bars."""
+
+    axes: str
+    model: ModelLike = "balanced"
+    sigma: ArrayLike | None = None
+    noise: str = "auto"
+    strength: float = 1.0
+    across: str | None = "Z"
+    with_std: bool = False
+
+
+class Result(NamedTuple):
+    """Each image is a list of levels, finest first."""
+
+    mean: list[Array]
+    std: list[Array]  # empty unless it was asked for
+    noise: NoiseModel
+    region: Region
+
+
+def whole(levels: Sequence[Any], settings: Settings, rgb: bool, report: Report) -> Result:
+    """Denoise the finest level a block at a time, and rebuild the others from it."""
+    data = levels[0]
+    _check_memory(levels, settings, rgb)
+    source = _Reader(data, blocks.whole(data.shape), report)
+    problem, noise = _pose(source, settings)
+    cuts = problem.cuts(problem.deepened((1,) * source.ndim, _DEPTH), _BLOCK_SAMPLES)
+    shown = [np.empty(data.shape, _shown_type(data.dtype, rgb))]
+    if settings.with_std:
+        shown.append(np.empty(data.shape[: source.ndim - rgb], np.float32))
+    done = 0.0
+    for region in blocks.regions(cuts):
+        share = blocks.size(region) / math.prod(data.shape)
+        solved = _solve(source, problem, region, rgb, report, done, share)
+        for out, block in zip(shown, solved, strict=True):
+            out[region[: out.ndim]] = block
+        done += share
+    mean, *std = (_pyramid(image, (level.shape for level in levels[1:])) for image in shown)
+    return Result(mean, std[0] if std else [], noise, blocks.whole(data.shape))
+
+
+def preview(data: Any, view: Region, settings: Settings, rgb: bool, report: Report) -> Result:
+    """The values that `whole` gives in `view`, or in the middle of a view that is too large."""
+    letters = checks.as_axes(settings.axes, data).letters
+    if any(n > 1 for n, a in zip(blocks.shape_of(view), letters, strict=True) if a not in "YXS"):
+        raise ValueError("a preview shows the Y and X axes; turn the view to them, or correct axes")
+    view = tuple(map(_middle, view))
+    # Unrelated planes each have their own noise, so the others need not be measured.
+    part = tuple(
+        span if letter == "I" else slice(0, length)
+        for span, letter, length in zip(view, letters, data.shape, strict=True)
+    )
+    source, wanted = _Reader(data, part, report), blocks.within(view, part)
+    problem, noise = _pose(source, settings)
+    region = _whole_tiles(problem, wanted)
+    mean, *std = (
+        block[blocks.within(wanted, region)[: block.ndim]]
+        for block in _solve(source, problem, region, rgb, report)
+    )
+    return Result([mean], std, noise, view)
+
+
+class _Reader:
+    """A part of any array that integers and slices can read, such as Dask's or Zarr's."""
+
+    def __init__(self, data: Any, part: Region, report: Report) -> None:
+        self.shape, self.ndim, self.dtype = blocks.shape_of(part), len(part), np.dtype(data.dtype)
+        checks.as_image(np.broadcast_to(np.zeros((), self.dtype), self.shape), "the layer")
+        self._data, self._part, self._report = data, part, report
+
+    def __getitem__(self, index: tuple[int | slice, ...]) -> Array:
+        self._report(None)  # a chance to cancel while the noise is being measured
+        spans = (range(p.start, p.stop)[i] for p, i in zip(self._part, index, strict=True))
+        moved = (span if isinstance(span, int) else slice(span.start, span.stop) for span in spans)
+        return np.asanyarray(self._data[tuple(moved)])
+
+
+def _pose(source: Any, s: Settings) -> tuple[Problem, NoiseModel]:
+    return pose(source, s.sigma, s.noise, s.model, s.strength, s.axes, s.across, s.with_std)
+
+
+def _solve(
+    source: _Reader,
+    problem: Problem,
+    region: Region,
+    rgb: bool,
+    report: Report,
+    before: float = 0,
+    share: float = 1,
+) -> list[Array]:
+    """A block's mean and any std, as they are shown. It is this `share` of the work."""
+    mean, std = problem.solve(
+        source[problem.window(region)],
+        region,
+        progress=lambda done, total: report(before + share * done / total),
+    )
+    if rgb:
+        mean = picture(np.empty((1, 1), source.dtype)).holding(mean).pixels
+        std = None if std is None else np.sqrt(np.mean(std[..., :3] ** 2, axis=-1))
+    return [mean] if std is None else [mean, std.astype(np.float32, copy=False)]
+
+
+def _shown_type(dtype: np.dtype, rgb: bool) -> np.dtype:
+    """napari draws and saves RGB in floats as if white were 1, so RGB keeps its type."""
+    return np.dtype(dtype) if rgb else result_type(np.dtype(dtype))
+
+
+def _check_memory(levels: Sequence[Any], settings: Settings, rgb: bool) -> None:
+    sample = _shown_type(levels[0].dtype, rgb).itemsize + settings.with_std * 4 / (3 if rgb else 1)
+    needed = sample * sum(math.prod(level.shape) for level in levels)
+    if needed > (free := psutil.virtual_memory().available):
+        raise MemoryError(
+            f"the result needs {needed / 1e9:.1f} GB but {free / 1e9:.1f} GB is free; preview "
+            "here, and give the file to the gpdenoise command, which keeps it on disk"
+        )
+
+
+def _pyramid(finest: Array, shapes: Iterable[tuple[int, ...]]) -> list[Array]:
+    levels = [finest]
+    for shape in shapes:
+        levels.append(np.empty(shape[: finest.ndim], finest.dtype))
+        shrink(levels[-2], levels[-1], (1,) * finest.ndim)
+    return levels
+
+
+def _middle(span: slice) -> slice:
+    start = max(span.start, (span.start + span.stop - PREVIEW_SIDE) // 2)
+    return slice(start, min(span.stop, start + PREVIEW_SIDE))
+
+
+def _whole_tiles(problem: Problem, region: Region) -> Region:
+    """The least region around this one that `Problem.solve` takes."""
+    axes, grown = problem.axes, list(region)
+    tiles = problem.pipeline.tiling.tiles((axes.length("Y"), axes.length("X")))
+    for side, axis in enumerate(map(axes.letters.index, "YX")):
+        span, cores = region[axis], (tile.core[side] for tile in tiles)
+        met = [core for core in cores if core.start < span.stop and span.start < core.stop]
+        grown[axis] = slice(met[0].start, met[-1].stop)
+    return tuple(grown)
