@@ -48,10 +48,13 @@ def window(tmp_path_factory):
 
 
 @pytest.fixture
-def viewer(window):
+def viewer(window, monkeypatch):
+    raised = []  # in Qt's slots, where napari would show them to the user as tracebacks
+    monkeypatch.setattr("sys.excepthook", lambda _, error, __: raised.append(error))
     yield window
     window.dims.ndisplay = 2
     window.layers.clear()
+    assert not raised
 
 
 @pytest.fixture

@@ -146,25 +146,25 @@ class Denoiser(widgets.Container):
             else partial(compute.whole, levels, settings, source.rgb)
         )
 
-        def if_current(slot: Callable[[Any], None]) -> Callable[[Any], None]:
-            """A cancelled worker's last signals can arrive after the next one has started."""
-            return ensure_main_thread(lambda value: slot(value) if worker is self._worker else None)
-
-        def denoising() -> Result:
-            return job(report)
+        @ensure_main_thread
+        def tell(slot: Callable[..., None], *arguments: Any) -> None:
+            # A cancelled worker can outlast the start of the next one, and the window too.
+            if not worker.abort_requested:
+                slot(*arguments)
 
         def report(share: float | None) -> None:
             if worker.abort_requested:
                 raise CancelledError
             if share is not None:
-                advance(share)
+                tell(self._advance, share)
 
-        advance = if_current(self._advance)
-        slots = {
-            "returned": if_current(partial(self._show, source, view)),
-            "errored": if_current(self._fail),
-        }
-        worker = self._worker = create_worker(denoising, _connect=slots, _start_thread=False)
+        def denoising() -> None:
+            try:
+                tell(self._show, source, view, job(report))
+            except Exception as error:  # napari shows a traceback for any that reaches it.
+                tell(self._fail, error)
+
+        worker = self._worker = create_worker(denoising, _start_thread=False)
         self.bar.max = 0  # which Qt draws as busy, until the first tile is done
         self.message.value = f"Denoising {source.name}…"
         self._refresh()
