@@ -58,16 +58,17 @@ STREAM_ABOVE = 2**28  # bytes of result
 
 _METADATA_NAMES = {"icc": "ICC profile", "exif": "EXIF", "xmp": "XMP", "dpi": "resolution"}
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
+_SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, _BY_SUFFIX))})\\Z", re.IGNORECASE | re.ASCII)
 _RAW_SUFFIXES = {".3fr", ".arw", ".cr2", ".cr3", ".dng", ".erf", ".iiq", ".nef", ".nrw", ".orf"}
 _RAW_SUFFIXES |= {".pef", ".raf", ".rw2", ".sr2", ".srw"}
 
 
 def split_name(path: Path) -> tuple[str, str]:
     """A file's stem and suffix, where the likes of `.ome.tif` count as one suffix."""
-    known = [suffix for suffix in _BY_SUFFIX if path.name.lower().endswith(suffix)]
+    known = _SUFFIX.search(path.name)
     # DICOM files are often named by their UID.
-    other = "" if path.suffix[1:].isdigit() else path.suffix
-    cut = len(path.name) - len(max(known, key=len, default=other))
+    suffix = known[0] if known else "" if path.suffix[1:].isdigit() else path.suffix
+    cut = len(path.name) - len(suffix)
     return path.name[:cut], path.name[cut:]
 
 

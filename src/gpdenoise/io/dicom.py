@@ -19,6 +19,7 @@ from gpdenoise.io.document import Document, History
 from gpdenoise.io.errors import BILEVEL, FileError, check_size
 from gpdenoise.io.extras import DICOM
 from gpdenoise.io.image import UNSCALED, Image
+from gpdenoise.io.lengths import in_metres
 
 _PIXEL_DATA = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 # What shows, measures or vouches for the noisy pixels.
@@ -71,6 +72,7 @@ def read(path: Path) -> Document:
         bits=bits if bits != 8 * pixels.itemsize else None,
         blank=dataset.get("PixelPaddingValue"),
         rescale=rescales.pop() if len(rescales) == 1 else UNSCALED,
+        pixel_size=in_metres(dataset.get("PixelSpacing"), "mm"),
     )
     return Document(DICOM, [image], native=[("the DICOM tags", dataset)])
 

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
+import PIL.Image
+from PIL.ExifTags import Base
+
 from gpdenoise.arrays import Array
 from gpdenoise.io.image import Colour, Image
 
@@ -33,6 +36,14 @@ class Metadata:
     """A TIFF structure, without JPEG's "Exif" prefix. It holds the orientation."""
     xmp: bytes | None = None
     dpi: tuple[float, float] | None = None
+
+    @property
+    def orientation(self) -> int:
+        """EXIF's code for the turn that sets the picture upright: 1 is none."""
+        exif = PIL.Image.Exif()
+        exif.load(self.exif or b"")
+        code = exif.get(Base.Orientation)
+        return code if isinstance(code, int) else 1
 
 
 @dataclass

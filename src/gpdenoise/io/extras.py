@@ -57,7 +57,8 @@ ZARR = _format(
 
 
 def is_zarr(path: Path) -> bool:
-    return any(os.path.lexists(path / name) for name in ZARR_METADATA)
+    is_folder = os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises on a forbidden path)
+    return is_folder and any(os.path.lexists(path / name) for name in ZARR_METADATA)
 
 
 def dicom_volumes(paths: Sequence[Path]) -> list[list[Path]]:

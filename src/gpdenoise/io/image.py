@@ -1,16 +1,20 @@
 """One array of a file, and the way from its stored levels to its values and back."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
+from gpdenoise.api import blocks
+from gpdenoise.api.blocks import Region
 from gpdenoise.arrays import Array
 from gpdenoise.io import mosaic
 from gpdenoise.io.errors import FileError
 
 Colour = Literal["grey", "RGB", "CMYK"]
 UNSCALED = (1.0, 0.0)
+_BAND = 2**16  # samples
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Image:
     """Slope and intercept from levels to values, in formats that hold measurements."""
     mosaic: int = 1
     """The side of a colour filter's repeating cell."""
+    pixel_size: tuple[float, float] | None = None
+    """Height and width in metres, where a scientific format states them. Only reports use it."""
     native: Any = None
     """How the source's format stored the array."""
 
@@ -147,14 +153,18 @@ class Image:
         dtype = self.pixels.dtype
         if dtype.kind == "f":
             return levels.astype(dtype, copy=False)
-        if not np.isfinite(levels).all():
-            raise FileError(f"has missing pixels, which {dtype.name} cannot hold; use a float type")
         low, high = self._limits()
         # Not every integer limit is a float: take the largest float that rounds to it or less.
-        top = np.floor(np.nextafter(high + 1.0, 0))
-        scaled = levels.astype(np.result_type(np.float32, levels, dtype))
-        scaled *= scale
-        return np.clip(np.rint(scaled, out=scaled), low, top, out=scaled).astype(dtype)
+        top = float(np.floor(np.nextafter(high + 1.0, 0)))
+        pixels, exact = np.empty(levels.shape, dtype), np.result_type(np.float32, levels, dtype)
+        for band in bands(levels):
+            if not np.isfinite(levels[band]).all():
+                raise FileError(
+                    f"has missing pixels, which {dtype.name} cannot hold; use a float type"
+                )
+            scaled = np.multiply(levels[band], scale, dtype=exact)
+            pixels[band] = np.clip(np.rint(scaled, out=scaled), low, top, out=scaled)
+        return pixels
 
     def _with_blanks(self, levels: Array, scale: float, missing: Array) -> Array:
         pixels = self._cast(levels, scale)
@@ -170,6 +180,14 @@ class Image:
         elif missing.any():
             raise FileError(f"has blanks that {self.type_name} cannot hold; use a float type")
         return pixels
+
+
+def bands(array: Array) -> Iterator[Region]:
+    """Parts so small that several passes over one stay in the processor's cache."""
+    if not array.size:
+        return iter(())
+    band = blocks.grown((1,) * array.ndim, array.shape, _BAND)
+    return blocks.regions(blocks.even_cuts(band, blocks.whole(array.shape)))
 
 
 def picture(samples: Array) -> Image:

@@ -14,10 +14,12 @@ from gpdenoise.io.document import Document, open_unzipped
 from gpdenoise.io.errors import FileError, check_size
 from gpdenoise.io.extras import NIFTI
 from gpdenoise.io.image import UNSCALED, Image
+from gpdenoise.io.lengths import in_metres
 from gpdenoise.io.plain import check_array
 
 _LABELS = (1002, 1003)  # intent codes
 _FIRST_CIFTI_INTENT = 3000
+_UNITS = {1: "m", 2: "mm", 3: "um"}
 
 
 def _header(file: Any) -> Any:
@@ -44,6 +46,7 @@ def read(path: Path) -> Document:
         "".join(a for _, a in kept),
         "grey",
         rescale=UNSCALED if slope is None else (slope, intercept),
+        pixel_size=in_metres(header["pixdim"][2:0:-1], _UNITS.get(header["xyzt_units"] & 7)),
     )
     return Document(NIFTI, [image], native=[("the NIfTI header and affine", header)])
 

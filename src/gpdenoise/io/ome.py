@@ -6,6 +6,7 @@ from xml.dom import minidom
 import numpy as np
 
 from gpdenoise.io.errors import FileError
+from gpdenoise.io.lengths import in_metres
 
 
 def check_self_contained(xml: str) -> None:
@@ -19,6 +20,14 @@ def check_self_contained(xml: str) -> None:
     files.add(dom.documentElement.getAttribute("UUID"))
     if len(files - {""}) > 1 or dom.getElementsByTagNameNS("*", "BinaryOnly"):
         raise FileError("is one part of a multi-file OME-TIFF; join the parts into one file")
+
+
+def pixel_size(xml: str) -> tuple[float, float] | None:
+    """Of the first image."""
+    for node in minidom.parseString(xml).getElementsByTagNameNS("*", "Pixels"):
+        sides = (node.getAttribute(f"PhysicalSize{axis}") for axis in "YX")
+        return in_metres(sides, node.getAttribute("PhysicalSizeXUnit") or "um")
+    return None
 
 
 def renewed(xml: bytes, dtype: np.dtype | None) -> bytes:

@@ -29,4 +29,4 @@ def open_as(plugin: type[Opened], stream: BytesIO) -> Opened:
 def to_pillow(image: Image) -> PIL.Image.Image:
     samples = image.interleaved()
     mode = {"grey": "L"}.get(str(image.colour), str(image.colour)) + "A" * (image.alpha is not None)
-    return PIL.Image.frombytes(mode, samples.shape[1::-1], samples.tobytes())
+    return PIL.Image.frombytes(mode, samples.shape[1::-1], samples.data)

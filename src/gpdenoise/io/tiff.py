@@ -29,6 +29,7 @@ from gpdenoise.io import ome, tiff_pages, tiff_tags
 from gpdenoise.io.document import Document, Format, palette_colour
 from gpdenoise.io.errors import BILEVEL, CAMERA_RAW, UNUSUAL_SAMPLES, FileError, check_size
 from gpdenoise.io.image import Colour, Image
+from gpdenoise.io.lengths import in_metres
 from gpdenoise.io.streams import Streamed, pages_of, working_bytes
 from gpdenoise.io.tiff_tags import Tag
 
@@ -84,9 +85,18 @@ def _read(path: Path, stream_above: float = math.inf) -> Document:
         held = [series for series, on_disk in zip(chosen, streamed, strict=True) if not on_disk]
         check_size(sum(series.size // series.keyframe.samplesperpixel for series in held))
         document.images = list(map(partial(_read_series, document), chosen, streamed))
+        size = _pixel_size(tiff)
     if not document.images:
         raise FileError("holds only previews; export the full image")
+    document.images[0] = replace(document.images[0], pixel_size=size)
     return document
+
+
+def _pixel_size(tiff: TiffFile) -> tuple[float, float] | None:
+    if tiff.ome_metadata:
+        return ome.pixel_size(tiff.ome_metadata)
+    unit = (tiff.imagej_metadata or {}).get("unit")
+    return unit and in_metres((1 / n for n in tiff.pages.first.resolution[::-1] if n), unit)
 
 
 def _is_camera_raw(first: TiffPage) -> bool:
