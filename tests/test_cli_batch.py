@@ -1,12 +1,14 @@
 """Second runs, kills, overlap, and what a run may import and allocate."""
 
 import json
+import multiprocessing
 import os
 import signal
 import struct
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import nibabel
@@ -21,6 +23,8 @@ import gpdenoise
 from gpdenoise import io
 from gpdenoise.api.problem import Problem
 from gpdenoise.atomic import written_whole
+from gpdenoise.cli import work
+from gpdenoise.cli.processes import in_processes
 
 PICTURES = ["a.png", "a.jpg", "a.webp", "a.bmp", "a.pgm", "a.tif"]
 OTHERS = ["a.npy", "a.nii.gz", "a.fits", "a.dcm", "a.zarr"]
@@ -119,6 +123,30 @@ def test_reading_and_writing_overlap_with_computing(run, monkeypatch):
     run("in", "--sigma", "10")
 
 
+def test_many_small_files_go_to_other_processes_with_the_same_results(run, monkeypatch):
+    for index in range(5):
+        save(f"in/{index}.png", noisy(5)[index].astype(np.uint8))
+    Path("in/bad.png").write_text("not a picture")
+
+    def records(folder):
+        printed = run("in", "-o", folder, "--workers", "2", "--json", status=1)
+        return [record | {"output": 0, "seconds": 0} for record in json.loads(printed.out)]
+
+    alone = records("alone")
+    monkeypatch.setattr(work, "FILES_PER_PROCESS", 3)
+    monkeypatch.delattr(Problem, "solve")  # in this process only
+    assert records("shared") == alone
+    for name in Path("alone").iterdir():
+        assert Path("shared", name.name).read_bytes() == name.read_bytes()
+
+
+def test_leaving_early_ends_the_other_processes():
+    with in_processes(time.sleep, str, [0, 3600], 2) as futures:
+        assert next(futures)[0] == 0
+        assert multiprocessing.active_children()
+    assert not multiprocessing.active_children()
+
+
 def test_a_terminal_shows_progress_and_time_left(run, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
@@ -193,7 +221,8 @@ def test_a_png_imports_no_extra_and_huge_headers_are_refused_under_a_memory_cap(
         import resource, sys
         from gpdenoise.cli import main
         assert main(["in/a.png", "--model", "fast"]) == 0
-        assert not {"astropy", "dask", "nibabel", "pydicom", "zarr"} & set(sys.modules)
+        unused = {"astropy", "dask", "jinja2", "nibabel", "pydicom", "rich", "zarr"}
+        assert not unused & set(sys.modules)
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + 2**30,) * 2)
         main(sys.argv[1:])

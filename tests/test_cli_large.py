@@ -141,11 +141,13 @@ def test_a_cluster_finishes_zarr_and_a_folder_though_workers_die(wanted, reads, 
         client.run(os.chdir, tmp_path / "here")
         address = ("--scheduler", cluster.scheduler_address)
         client.register_plugin(DiesOnce(tmp_path / "died in zarr"), name="first")
-        run("a.zarr", *OPTIONS, *address)
+        run("a.zarr", "--report", *OPTIONS, *address)
         client.register_plugin(DiesOnce(tmp_path / "died in folder"), name="second")
-        assert "in/bad.png: is not a PNG" in run("in", *address, status=1).err
+        assert "in/bad.png: is not a PNG" in run("in", "--report", *address, status=1).err
     assert {"died in zarr", "died in folder"} < set(files())
     assert_array_equal(zarr.open("a.denoised.zarr"), np.rint(wanted.mean))
+    assert "Error bar" in Path("a.denoised.zarr.html").read_text()
+    assert Path("in.denoised/index.html").read_text().count("href=") == 5
     for name in "abcde":
         assert_array_equal(Image.open(f"in.denoised/{name}.png"), Image.open(f"here/{name}.png"))
 

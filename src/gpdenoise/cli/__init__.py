@@ -1,6 +1,9 @@
 """The `gpdenoise` command."""
 
+import atexit
+import gc
 import logging
+import os
 import signal
 import sys
 import threading
@@ -19,10 +22,13 @@ _SUBCOMMANDS = {
     "demo": commands.demo,
 }
 _INTERRUPTED = 130
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
+    if args is None:
+        _tune_process()
     args = list(sys.argv[1:] if args is None else args) or ["--help"]
     name, command = "gpdenoise", commands.denoise
     # A click.Group cannot also take file names as its first argument.
@@ -30,7 +36,8 @@ def main(args: Sequence[str] | None = None) -> int:
         name, command = f"{name} {args[0]}", _SUBCOMMANDS[args[0]]
         del args[0]
     try:
-        with _quiet_libraries(), _termination_as_ctrl_c():
+        with warnings.catch_warnings(), _termination_as_ctrl_c():
+            quieten_libraries()
             return command.main(args, name, standalone_mode=False)
     except click.UsageError as error:
         click.echo(f"{name}: {error.format_message().rstrip('.')}. See '{name} --help'.", err=True)
@@ -40,15 +47,21 @@ def main(args: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
 
 
-@contextmanager
-def _quiet_libraries() -> Iterator[None]:
+def _tune_process() -> None:
+    """Settings for a process that runs nothing but the command."""
+    # Every call limits BLAS to one thread, so its pool would only cost time to start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage, which Python would search often and again at exit.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
+
+
+def quieten_libraries() -> None:
     """Readers warn of oddities in files that they decode correctly. Python's -W shows them."""
-    with warnings.catch_warnings():
-        if not sys.warnoptions:
-            warnings.simplefilter("ignore")
-            for library in ("imagecodecs", "nibabel.global", "pydicom", "tifffile"):
-                logging.getLogger(library).setLevel(logging.CRITICAL)
-        yield
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
+        for library in ("imagecodecs", "nibabel.global", "pydicom", "tifffile"):
+            logging.getLogger(library).setLevel(logging.CRITICAL)
 
 
 @contextmanager

@@ -88,6 +88,9 @@ Other commands:
 )
 @click.option("--std", is_flag=True, help="Also write each pixel's error bar, as a float32 file.")
 @click.option(
+    "--report", is_flag=True, help="Also write a web page that shows and checks what was removed."
+)
+@click.option(
     "--dtype",
     type=click.Choice(_TYPES),
     metavar="T",

@@ -1,6 +1,7 @@
 """What the user sees: lines, failures, progress and JSON."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 Record = dict[str, Any]
 Report = Callable[[int, int], None]  # work done, and work in all
@@ -76,12 +75,18 @@ def share_of(progress: Report, before: int, size: int, whole: int) -> Report:
 @contextmanager
 def progress_bar(label: object) -> Iterator[Report]:
     """Yield the library's `progress` callback. The bar shows on a terminal, and then goes."""
+    if not (sys.stderr.isatty() or os.environ.keys() & {"FORCE_COLOR", "TTY_COMPATIBLE"}):
+        yield lambda done, total: None  # A script need not wait for rich to be imported.
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
     console = Console(stderr=True)
-    with Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
         console=console,
         transient=True,
         disable=not console.is_terminal,

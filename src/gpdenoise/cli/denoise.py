@@ -1,18 +1,20 @@
 """Take files through three stages, which can overlap: load, compute and save."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from gpdenoise import io
-from gpdenoise.cli import console, images, paths
+from gpdenoise.cli import console, images, paths, report
 from gpdenoise.cli.cluster import Cluster
 from gpdenoise.cli.noise import noise_json, noise_words
 from gpdenoise.cli.settings import Settings
 from gpdenoise.io.streams import Streamed
 from gpdenoise.pipeline.threads import Progress
+from gpdenoise.report.image_page import ImagePage
 
 _NOISES_SHOWN = 3
 
@@ -29,6 +31,8 @@ class Task:
     seconds: float = 0
     document: io.Document | None = None
     outputs: list[tuple[Path, io.Document]] = field(default_factory=list)
+    page: Callable[[], ImagePage] | None = None
+    """Makes the report, which is left to the last stage."""
 
 
 # One file, or the slices of one volume.
@@ -86,7 +90,7 @@ def compute(
         else:
             results = [_denoise_images(loaded[0], settings, progress, cluster)]
         for task, found in zip(loaded, results, strict=True):
-            _prepare_outputs(task, found, settings)
+            _prepare_outputs(task, found, settings, is_slice=len(loaded) > 1)
     for task in loaded:
         task.document = None
     # Writing a stream is computing it, which must stay on the thread that takes Ctrl-C.
@@ -101,14 +105,16 @@ def _denoise_images(
     scratch = next(folder for folder in task.job.target.absolute().parents if folder.exists())
     results, sizes = [], [image.pixels.size for image in task.document.images]
     for i, image in enumerate(task.document.images):
-        report = console.share_of(progress, sum(sizes[:i]), sizes[i], sum(sizes))
+        share = console.share_of(progress, sum(sizes[:i]), sizes[i], sum(sizes))
         results.append(
-            images.denoise_image(image, task.document, settings, report, cluster, scratch)
+            images.denoise_image(image, task.document, settings, share, cluster, scratch)
         )
     return results
 
 
-def _prepare_outputs(task: Task, results: list[images.Result], settings: Settings) -> None:
+def _prepare_outputs(
+    task: Task, results: list[images.Result], settings: Settings, *, is_slice: bool
+) -> None:
     assert task.document
     document = replace(task.document, images=[result.image for result in results])
     task.outputs = [(task.job.target, document)]
@@ -119,6 +125,10 @@ def _prepare_outputs(task: Task, results: list[images.Result], settings: Setting
     words = [noise_words(result.noise) for result in results[:_NOISES_SHOWN]]
     words += ["..."] * (len(results) > _NOISES_SHOWN)
     task.noise_words = f"{' | '.join(words)} ({'measured' if settings.is_measured else 'given'})"
+    if shown := [(result.shown, result.noise) for result in results if result.shown]:
+        task.page = partial(
+            report.page_of, task.job, task.document, shown, task.noise_words, settings, is_slice
+        )
 
 
 def _std_document(
@@ -139,14 +149,24 @@ def save(unit: Unit, settings: Settings) -> Unit:
     for task in (task for task in unit if task.outputs):
         with _stage([task]):
             for target, document in task.outputs:
-                # An earlier run, or a worker that was then lost, may have written it.
-                if settings.overwrite or str(document.history) not in io.comments(target):
+                if _is_due(target, document, settings):
                     io.write(target, document, overwrite=settings.overwrite)
+            if task.page and _is_due(task.job.report_target, document, settings):
+                task.page().write(task.job.report_target, overwrite=settings.overwrite)
             task.record["notes"] = task.outputs[0][1].notes
-        task.outputs = []
+        task.outputs, task.page = [], None
     return unit
+
+
+def _is_due(target: Path, document: io.Document, settings: Settings) -> bool:
+    # An earlier run, or a worker that was then lost, may have written it.
+    return settings.overwrite or str(document.history) not in paths.comments(target)
+
+
+def load_and_compute(settings: Settings, unit: Unit) -> Unit:
+    return compute(load(unit, settings), settings, lambda done, total: None)
 
 
 def process(settings: Settings, unit: Unit) -> Unit:
     """All three stages, as a cluster's worker runs them."""
-    return save(compute(load(unit, settings), settings, lambda done, total: None), settings)
+    return save(load_and_compute(settings, unit), settings)

@@ -48,15 +48,16 @@ _TYPES = {parameter.name: parameter.type for parameter in commands.denoise.param
 @click.option(
     "--workers", type=_TYPES["workers"], metavar="N", help="Threads.  [default: all cores]"
 )
-@click.option("--overwrite", is_flag=True, help="Replace an existing model file.")
-def fit(examples: Path, output: Path, noisy: Path | None, overwrite: bool, **options: Any) -> int:
+@click.option("--report", is_flag=True, help="Also write a web page of held-back examples.")
+@click.option("--overwrite", is_flag=True, help="Replace an existing model file or report.")
+def fit(**given: Any) -> int:
     """Fit a model to EXAMPLES, a clean image or a folder of them, for use with --model.
 
     Put the images of one person, page or volume in a subfolder of their own. The model holds
     parts of the examples, so it is as private as they are.
     """
-    if options["sigma"] is not None and options["noise"]:
+    if given["sigma"] is not None and given["noise"]:
         raise click.UsageError("--sigma and --noise both describe the noise; give only one")
     from gpdenoise.cli.fit_files import run
 
-    return run(examples, output, noisy, options, overwrite=overwrite)
+    return run(given)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpdenoise import io
-from gpdenoise.api.checks import as_axes
+from gpdenoise.api.checks import as_axes, fitted_to
 from gpdenoise.api.denoising import pose
 from gpdenoise.api.measuring import given_noise, measure
 from gpdenoise.api.problem import Problem
 from gpdenoise.arrays import Array
+from gpdenoise.cli import report
 from gpdenoise.cli.cluster import Cluster
 from gpdenoise.cli.output_type import may_erase, output_type
 from gpdenoise.cli.settings import Settings
@@ -21,12 +22,15 @@ from gpdenoise.cli.streaming import Streamer
 from gpdenoise.io.streams import Produced, Stored
 from gpdenoise.noise import NoiseModel
 from gpdenoise.pipeline.threads import Progress
+from gpdenoise.report.excerpts import Denoised
 
 
 class Result(NamedTuple):
     image: io.Image
     std: io.Image | None
     noise: NoiseModel
+    shown: Denoised | None
+    """What a report draws on, if there is to be one."""
 
 
 def denoise_image(
@@ -40,10 +44,11 @@ def denoise_image(
     values = image.values()
     problem, noise = _pose(values, image.value_axes, settings)
     if not isinstance(values, Stored):
-        mean, std = problem.solve(values, None, settings.workers, progress)
+        mean, std = _for_report(problem, settings).solve(values, None, settings.workers, progress)
         dtype = output_type(image, mean, document, settings.dtype)
         _note_scale(image, dtype, document)
-        return Result(*_stored(image, dtype, mean, std), noise)
+        shown = report.held(image, values, noise, mean, std) if settings.report else None
+        return Result(*_stored(image, dtype, mean, std if settings.std else None), noise, shown)
 
     streamer, dtype = Streamer(values, problem, settings.workers, cluster, scratch), settings.dtype
     if may_erase(image, dtype):
@@ -60,7 +65,10 @@ def denoise_image(
         for like, blocks in zip(templates, outputs, strict=True)
     )
     assert result
-    return Result(result, error_bars, noise)
+    # The few crops of a report are solved again, so that adding one need not redo the stack.
+    solve = replace(streamer, problem=_for_report(problem, settings)).solve
+    shown = report.unheld(image, values, noise, solve) if settings.report else None
+    return Result(result, error_bars, noise, shown)
 
 
 def denoise_slices(
@@ -70,12 +78,32 @@ def denoise_slices(
     images = [document.images[0] for document in documents]
     values = np.ma.stack([image.values() for image in images])
     problem, noise = _pose(values, "Z" + images[0].value_axes, settings)
-    mean, std = problem.solve(values, None, settings.workers, progress)
-    dtype = output_type(images[0], mean, documents[0], settings.dtype)
-    return [
-        Result(*_stored(image, dtype, mean[i], None if std is None else std[i]), noise)
-        for i, image in enumerate(images)
-    ]
+    means, stds = _for_report(problem, settings).solve(values, None, settings.workers, progress)
+    dtype = output_type(images[0], means, documents[0], settings.dtype)
+
+    def result(i: int) -> Result:
+        mean, std, shown = means[i], None if stds is None else stds[i], None
+        if settings.report:
+            own = noise.map_parameters(
+                lambda value: np.broadcast_to(fitted_to(problem.axes, value), values.shape)[i]
+            )
+            shown = report.held(images[i], values[i], own, mean, std)
+        return Result(*_stored(images[i], dtype, mean, std if settings.std else None), noise, shown)
+
+    return list(map(result, range(len(images))))
+
+
+def warm_up(settings: Settings) -> None:
+    """Have the kernels loaded, which takes about as long as reading a large photo."""
+    pixels = np.eye(8)
+    problem, _ = pose(pixels, 1, "auto", settings.model, 1, None, None, with_std=False)
+    problem.solve(pixels, None, 1)
+
+
+def _for_report(problem: Problem, settings: Settings) -> Problem:
+    """A report shows error bars, if the model has them."""
+    is_wanted = settings.report and problem.pipeline.error_bars is not None
+    return replace(problem, with_std=True) if is_wanted else problem
 
 
 def _pose(values: Array, axes: str, settings: Settings) -> tuple[Problem, NoiseModel]:

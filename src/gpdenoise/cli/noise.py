@@ -79,7 +79,7 @@ def noise(inputs: tuple[Path, ...], kind: str, axes: str | None, as_json: bool) 
         )
     records: list[console.Record] = []
     for job in paths.plan(inputs, None):
-        records.append(record := {"input": job.source})
+        records.append(record := console.Record(input=job.source))
         with console.reporting_failure(job.source, record):
             models = _measure_file(job.source, kind, axes)
             record["noise"] = list(map(noise_json, models))

@@ -4,6 +4,7 @@ import numpy as np
 
 from gpdenoise import io
 from gpdenoise.arrays import Array
+from gpdenoise.io.image import bands
 
 # Where nearly all values are below this, steps of one level are as coarse as the picture.
 _FEW_LEVELS = 10
@@ -22,9 +23,11 @@ def output_type(
     if not may_erase(image, asked):
         return asked
     slope = abs(image.rescale[0]) if image.rescale else 1
-    mean = np.ma.filled(mean, 0)
-    if np.count_nonzero(np.abs(mean) >= _FEW_LEVELS * slope) > mean.size / 1000:
-        return asked
+    mean, bright = np.ma.filled(mean, 0), 0
+    for band in bands(mean):  # The first few settle it for any ordinary picture.
+        bright += int(np.count_nonzero(np.abs(mean[band]) >= _FEW_LEVELS * slope))
+        if bright > mean.size / 1000:
+            return asked
     if not asked and not np.any(np.abs(mean / slope - np.rint(mean / slope)) > 0.25):
         return None
     cause = f"has values below {_FEW_LEVELS}, which rounding would erase"

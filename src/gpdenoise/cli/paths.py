@@ -10,6 +10,7 @@ import click
 
 from gpdenoise import io
 from gpdenoise.cli.console import say
+from gpdenoise.report import pages
 
 MARK = ".denoised"
 
@@ -31,6 +32,27 @@ def size(path: Path) -> int:
     return 0
 
 
+def report_of(output: Path) -> Path:
+    """The whole name stays, so that a.png and a.jpg each have a page."""
+    return output.with_name(f"{output.name}.html")
+
+
+def distinct(inputs: Sequence[Path]) -> list[Path]:
+    return list({os.path.realpath(path): path for path in inputs}.values())
+
+
+def named(path: Path) -> Path:
+    """The same file or folder, by a path that ends in its name."""
+    return path.resolve() if path.name in ("", "..") else path
+
+
+def beside(path: Path) -> Path:
+    """Where an input's output goes without -o."""
+    path = named(path)
+    stem, suffix = (path.name, "") if is_folder(path) else io.split_name(path)
+    return path.parent / (stem + MARK + suffix)
+
+
 class Job(NamedTuple):
     source: Path
     target: Path
@@ -42,8 +64,13 @@ class Job(NamedTuple):
         holds_floats = format and format.types is None
         return self.target.with_name(f"{stem}.std{suffix if holds_floats else '.tif'}")
 
-    def targets(self, *, std: bool) -> dict[str, Path]:
-        return {"output": self.target} | ({"std": self.std_target} if std else {})
+    @property
+    def report_target(self) -> Path:
+        return report_of(self.target)
+
+    def targets(self, *, std: bool, report: bool) -> dict[str, Path]:
+        targets = {"output": self.target} | ({"std": self.std_target} if std else {})
+        return targets | ({"report": self.report_target} if report else {})
 
     def absolute(self) -> "Job":
         return Job(self.source.absolute(), self.target.absolute())
@@ -71,7 +98,7 @@ def images_in(folder: Path, *, without: Path | None = None) -> list[Path]:
 
 def plan(inputs: Sequence[Path], output: str | None) -> Iterator[Job]:
     """Pair each input file with its output. A folder without images is a job that fails."""
-    inputs = list({os.path.realpath(path): path for path in inputs}.values())
+    inputs = distinct(inputs)
     out = Path(output) if output else None
     is_store = out and io.format_of(out) is io.ZARR
     if output and out and (is_store or not (output.endswith(("/", os.sep)) or is_folder(out))):
@@ -86,15 +113,11 @@ def plan(inputs: Sequence[Path], output: str | None) -> Iterator[Job]:
         if io.format_of(out) or os.path.lexists(out):
             raise click.UsageError(f"-o {output!r} names a file; give a folder")
     for path in inputs:
-        named = path.resolve() if path.name in ("", "..") else path
+        target = out / named(path).name if out else beside(path)
         if not is_folder(path):
-            stem, suffix = io.split_name(named)
-            yield Job(path, out / named.name if out else named.parent / (stem + MARK + suffix))
+            yield Job(path, target)
             continue
-        if out is None:
-            root = named.parent / (named.name + MARK)
-        else:
-            root = out if len(inputs) == 1 else out / named.name
+        root = out if out and len(inputs) == 1 else target
         for name in images_in(path, without=out) or [Path()]:
             yield Job(path / name, root / name)
 
@@ -136,6 +159,13 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 def _same(first: Path, second: Path) -> bool:
     return _identity(first) == _identity(second)
+
+
+def comments(output: Path) -> str:
+    """Text that includes an output's history, or a report's; empty if there is none."""
+    if output.suffix == ".html":
+        return str(pages.summary_of(output).get("history", ""))
+    return io.comments(output)
 
 
 def read(path: Path, **options: Any) -> io.Document:

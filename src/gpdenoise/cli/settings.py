@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from gpdenoise import io
 from gpdenoise.cli.noise import noise_json
+from gpdenoise.cli.paths import Job
 from gpdenoise.models.model import built_in_names, load_model
 
 _DIGITS = 12
@@ -28,15 +29,27 @@ class Settings:
     axes: str | None
     across: str | None
     std: bool
+    report: bool
     dtype: str | None
     workers: int | None
     overwrite: bool
     text: str = ""
     """The version and all that decides a result. Files appear by digest, never by path."""
+    arguments: tuple[str, ...] = ()
+    """The options that would repeat the run, likewise without paths."""
 
     def loaded(self) -> "Settings":
         """With the model and the text filled in, so that no other file is needed."""
-        return replace(self, model=load_model(self.model), text=self._describe())
+        options = {name: getattr(self, name) for name in ("sigma", "noise", "axes", "dtype")} | {
+            "model": Path(self.model).name,
+            "strength": None if self.strength == 1 else self.strength,
+            "across": None if self.across == "Z" else self.across or "none",
+        }
+        model = load_model(self.model)
+        return replace(self, model=model, text=self._describe(), arguments=as_arguments(options))
+
+    def targets(self, job: Job) -> dict[str, Path]:
+        return job.targets(std=self.std, report=self.report)
 
     @property
     def is_measured(self) -> bool:
@@ -66,6 +79,21 @@ class Settings:
 
     def history(self, source: Path) -> io.History:
         return io.History(self.text, _short(self.text + _digest(source)))
+
+
+def as_arguments(options: dict[str, Any]) -> tuple[str, ...]:
+    """Options as they are typed, less those that are unset."""
+
+    def typed(value: Any) -> str:
+        if isinstance(value, list):
+            return ",".join(map(typed, value))
+        if isinstance(value, float | int):
+            return str(value).removesuffix(".0")
+        return value if isinstance(value, str) else "noise.json"
+
+    given = ((name, value) for name, value in options.items() if value is not None)
+    pairs = ((f"--{name}", typed(value)) for name, value in given)
+    return tuple(word for pair in pairs if pair != ("--noise", "auto") for word in pair)
 
 
 def _short(text: str) -> str:

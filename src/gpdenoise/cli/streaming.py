@@ -5,6 +5,7 @@ pieces. A slab that is both, and too large for memory, passes through scratch fi
 """
 
 import os
+from bisect import bisect, bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,6 +31,10 @@ Pair = tuple[Array, Array | None]
 Slab = tuple[Region, list[Region]]  # and its columns
 
 
+def part_of(mean: Array, std: Array | None, region: Region) -> Pair:
+    return mean[region], None if std is None else std[region]
+
+
 @dataclass(frozen=True)
 class Streamer:
     source: Stored
@@ -47,6 +52,16 @@ class Streamer:
             region = blocks.region_at(cuts, [int(share * (len(along) - 1)) for along in cuts])
             values.append(alone.solve(self.source[alone.window(region)], region, self.workers)[0])
         return np.concatenate(values, axis=None)
+
+    def solve(self, region: Region) -> Pair:
+        """The mean and any std of a region, out of the whole tiles around it."""
+        cuts = self.problem.cuts((1,) * self.source.ndim)
+        tiles = tuple(
+            slice(along[bisect(along, span.start) - 1], along[bisect_left(along, span.stop)])
+            for along, span in zip(cuts, region, strict=True)
+        )
+        part = blocks.within(region, tiles)
+        return self._read_and_solve(lambda mean, std: part_of(mean, std, part), tiles)
 
     def outputs(
         self, store: Callable[..., Pair], progress: Progress

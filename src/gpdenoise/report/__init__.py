@@ -1,0 +1,1 @@
+"""Self-contained HTML pages that show what was done to an image, a batch or a model."""
