@@ -204,6 +204,7 @@ def test_a_stack_on_disk_gets_the_crops_of_one_in_memory_without_being_redone(ru
     overviews, held = [0, 3, 6], pictures("held.html", "After")
     crops = [crop for i, crop in enumerate(held) if i not in overviews]
     assert_array_equal(pictures("held.zarr.html", "After"), crops)
+    assert text_of("held.zarr.html").count('aria-pressed="true">Detail') == 3
 
 
 def test_each_slice_of_a_dicom_volume_has_a_page_without_the_patient(run):
