@@ -16,8 +16,8 @@ from .experiments import SET12, TABLES
 from .models import methods, steps_for
 
 
-def run_tables(data: Path, measures: tuple[str, ...]) -> None:
-    for table in TABLES.values():
+def run_tables(data: Path, names: list[str], measures: tuple[str, ...]) -> None:
+    for table in (TABLES[name] for name in names if name in TABLES):
         for trial, metric, _ in table.columns:
             if metric in measures:
                 print(f"{metric} on {trial.dataset} at σ = {trial.sigma}", flush=True)
@@ -34,14 +34,17 @@ def run_ablation(data: Path) -> None:
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--report", action="store_true", help="write the page from what is kept")
+    parts = [*TABLES, "ablation"]
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     arguments = parser.parse_args()
     if not arguments.report:
         with serial_blas():
-            run_tables(arguments.data, ("psnr",))
-            run_ablation(arguments.data)
-            run_tables(arguments.data, ("ssim", "fsim"))
-            report.write_kernel_weights(steps_for(arguments.data, SIGMA)[INDUCTIVE])
-    report.write_page()
+            run_tables(arguments.data, arguments.only, ("psnr",))
+            run_tables(arguments.data, arguments.only, ("ssim", "fsim"))
+            if "ablation" in arguments.only:
+                run_ablation(arguments.data)
+                report.write_kernel_weights(steps_for(arguments.data, SIGMA)[INDUCTIVE])
+    report.write_page(arguments.only)
 
 
 if __name__ == "__main__":

@@ -55,13 +55,16 @@ _ABLATIONS = {
 }
 
 
-def write_page() -> None:
+def write_page(parts: list[str]) -> None:
     for name, table in TABLES.items():
-        replace_table(PAGE, name, ["method", *_headings(table)], _rows(table))
-    for name, labels in _ABLATIONS.items():
-        rows = (_ablation_row(method, label) for method, label in labels.items())
-        replace_table(PAGE, name, ["variant", "Set12", "Barbara"], rows)
-    _write_gains()
+        if name in parts:
+            replace_table(PAGE, name, ["method", *_headings(table)], _rows(table))
+    if "ablation" in parts:
+        for name, labels in _ABLATIONS.items():
+            rows = (_ablation_row(method, label) for method, label in labels.items())
+            replace_table(PAGE, name, ["variant", "Set12", "Barbara"], rows)
+    if "table-2-sigma-25" in parts:
+        _write_gains()
 
 
 def write_kernel_weights(stage: KernelInductive) -> None:

@@ -4,7 +4,6 @@
 `workers` and `progress`.
 """
 
-from functools import cache
 from typing import Any, cast
 
 import numpy as np
@@ -18,7 +17,7 @@ from gpdenoise.estimates.bm3d import FULL, PILOT
 from gpdenoise.estimates.snis import Snis
 from gpdenoise.estimates.snis_bank import Bank
 from gpdenoise.fitting.bank import BankPlan
-from gpdenoise.models.model import PRIORS, Model, load_model
+from gpdenoise.models.model import Model, built_in
 from gpdenoise.noise.models import NoiseModel
 from gpdenoise.pipeline.threads import serial_blas
 from gpdenoise.pipeline.tiles import Tiling
@@ -39,7 +38,7 @@ def epll(image: ArrayLike, sigma: ArrayLike, **options: Any) -> Array:
 
     Zoran and Weiss, International Conference on Computer Vision, 2011.
     """
-    return denoise(image, sigma, model=_fitted("epll"), **options)
+    return denoise(image, sigma, model=built_in("priors/epll"), **options)
 
 
 def lssc(image: ArrayLike, sigma: ArrayLike, **options: Any) -> Array:
@@ -47,7 +46,7 @@ def lssc(image: ArrayLike, sigma: ArrayLike, **options: Any) -> Array:
 
     Mairal, Bach, Ponce, Sapiro and Zisserman, International Conference on Computer Vision, 2009.
     """
-    return denoise(image, sigma, model=_fitted("lssc"), **options)
+    return denoise(image, sigma, model=built_in("priors/lssc"), **options)
 
 
 def snis(
@@ -99,8 +98,3 @@ def _bank_of(model: ModelLike | Images) -> Bank:
         "model holds no examples: it is generic, or SNIS did not help its fit; give a list of "
         "clean images in its place"
     )
-
-
-@cache
-def _fitted(name: str) -> Model:
-    return load_model(PRIORS / f"{name}.gpd")

@@ -90,6 +90,8 @@ def fitted_to(axes: Axes, parameter: float | Array) -> float | Array:
         whole and all(n in (1, m) for n, m in zip(shape, axes.shape, strict=True))
     ):
         return parameter
+    if channel in axes.letters and len(shape) > 2 and parameter.size in shape:
+        return fitted_to(axes, parameter.ravel())  # measured on the same channels, with other axes
     raise ValueError(
         f"sigma has shape {shape} but the image is {axes.shape} ({axes.letters}); "
         "give one value, one for each channel, or one for each pixel"

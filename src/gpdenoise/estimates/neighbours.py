@@ -21,9 +21,11 @@ _MOTION = Search(count=1, window=16, stride=8, size=24, toll=3.0)
 _WINDOW = bell(SIZE, 2.5)
 # Above this correlation, two planes share their noise, as duplicated or interpolated ones do.
 _SHARED_NOISE = 0.3
+_RELATED = 0.5  # the least correlation between two planes' estimates
 # A match's weight is exp(-excess), with the excess made of these multiples of the mean squared
-# difference between the estimates, and between the noisy patches, less this allowance.
-_EXCESS = np.array([1.5, 0.3, 0.2], np.float32)
+# difference between the estimates, and between the noisy patches, less this allowance. The last is
+# a multiple of the estimates' mean fourth power of difference, which keeps a small flash apart.
+_EXCESS = np.array([1.5, 0.3, 0.2, 0.1], np.float32)
 
 
 class Neighbour(NamedTuple):
@@ -62,15 +64,19 @@ class Quieter:
 def fuse(own: Neighbour, others: Sequence[Neighbour]) -> Fused:
     shape = own.estimate.shape
     positions = grid(shape[1:], SIZE, _STRIDE)
-    others = [other for other in others if not _shares_noise(own, other)]
-    matches = [_moved(positions, own.estimate[0], _levelled(other, own)) for other in others]
+    moved = (
+        (other, _moved(positions, own.estimate[0], _levelled(other, own)))
+        for other in others
+        if not _shares_noise(own, other)
+    )
+    related = [(other, found) for other, found in moved if _resembles(own, positions, other, found)]
     # Chroma trusts a match no more than luma does.
-    weights = np.ones((len(others), len(positions)), np.float32)
+    weights = np.ones((len(related), len(positions)), np.float32)
     fused = np.empty((3, *shape), np.float32)
     for channel in range(shape[0]):
         rows = _patches(own, channel, positions)
         sums = rows.copy()
-        for other, found, weight in zip(others, matches, weights, strict=True):
+        for (other, found), weight in zip(related, weights, strict=True):
             theirs = _patches(other, channel, found)
             # Planes may differ in brightness, as when a lamp flickers or a dye fades.
             shift = np.median((rows[1, ::16] - theirs[1, ::16]).mean(1))
@@ -115,6 +121,12 @@ def _levelled(other: Neighbour, own: Neighbour) -> Floats:
     return other.estimate[0] + np.median(own.estimate[0, ::4, ::4] - other.estimate[0, ::4, ::4])
 
 
+def _resembles(own: Neighbour, positions: Indices, other: Neighbour, found: Indices) -> bool:
+    """Unrelated planes have patches that match by chance, but do not agree as a whole."""
+    a, b = own.estimate[0].take(positions), other.estimate[0].take(found)
+    return bool(np.var(a - b) < (1 - _RELATED) * (a.var() + b.var()) + 0.004)
+
+
 def _shares_noise(own: Neighbour, other: Neighbour) -> bool:
     a, b = ((plane.noisy.planes[0, ::4] - plane.estimate[0, ::4]).ravel() for plane in (own, other))
     return bool(a @ b >= _SHARED_NOISE * np.sqrt((a @ a) * (b @ b)))
@@ -132,6 +144,7 @@ def _accumulate(
         apart, noisy_apart = estimate - load(own, second, X64), noisy - load(own, first, X64)
         surplus = excess[0] * total(apart * apart) / 64 - excess[2]
         surplus += excess[1] * (total(noisy_apart * noisy_apart) / 64 - 2)
+        surplus += excess[3] * total((apart * apart) * (apart * apart)) / 64
         weights[i] = min(weights[i], np.exp(-surplus))
         store(sums, first, load(sums, first, X64) + noisy * weights[i])
         store(sums, second, load(sums, second, X64) + estimate * weights[i])

@@ -10,7 +10,6 @@ from gpdenoise.models import file
 from gpdenoise.pipeline.tile import Pipeline
 
 BUILT_IN = Path(__file__).with_name("weights")
-PRIORS = BUILT_IN / "priors"  # one-step models, for the estimates that are fitted
 
 
 @dataclass(frozen=True, eq=False, repr=False)

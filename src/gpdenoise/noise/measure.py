@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpdenoise.arrays import Array
-from gpdenoise.grain import OCTAVES
-from gpdenoise.noise import blocks, level, spectrum, white
+from gpdenoise.grain import OCTAVES, normalised
+from gpdenoise.noise import blocks, level, meter, spectrum, white
 from gpdenoise.noise.blocks import Blocks
 from gpdenoise.noise.correlated import Camera, Correlated
 from gpdenoise.noise.models import Gaussian, NoiseModel, PoissonGaussian, Rician
 from gpdenoise.noise.spectrum import Spectrum
-from gpdenoise.noise.texture import noise_share
 from gpdenoise.noise.white import Bins
 
 KINDS = ("auto", "gaussian", "poisson", "rician", "correlated", "camera")
@@ -19,8 +18,6 @@ _WHITE: dict[str, type[NoiseModel]] = {
     model.kind: model for model in (Gaussian, PoissonGaussian, Rician)
 }
 _SHARED = 0.35  # a correlation between channels that their own noise would not show
-# Compression wipes chroma noise from the flattest blocks, and leaves more of it in the others.
-_COMPRESSED_CHROMA = 1.4
 _FEWEST_BLOCKS = 6  # that do not overlap, for a spectrum
 
 
@@ -39,6 +36,11 @@ def measure(image: Array, kind: str) -> NoiseModel:
     covariance = white.channel_covariance(fine)
     std = np.sqrt(np.diag(covariance))
     shared = np.any(np.abs(covariance - np.diag(std**2)) > _SHARED * np.outer(std, std))
+    if shared:
+        planes = fine.in_planes()
+        mixed = [white.level_profile(planes, plane) for plane in range(len(bins))]
+        # JPEG can leave each channel's noise nearly white, and the chroma's coarse.
+        is_white = is_white and all(plane.is_white() for plane in mixed if plane)
     if kind != "auto" or not is_white:
         coarse = blocks.sample(image, spectrum.SIZE)
         if coarse and coarse.level.shape[1] * coarse.independence >= _FEWEST_BLOCKS:
@@ -87,21 +89,24 @@ def _white_camera(planes: Blocks) -> Camera:
 
 def _grainy(planes: Blocks, kind: str, channel_std: Array, shared: bool) -> NoiseModel | None:
     """None if what the flattest blocks hold looks more like texture than like correlated noise."""
+    reading = meter.read(planes)
+    picture, steady, camera = reading.odds
+    if kind == "auto" and picture > 0.5:
+        return None
     spectra = [
         spectrum.plane_spectrum(planes, plane, by_level=kind != "correlated")
         for plane in range(len(planes.level))
     ]
-    share = noise_share(spectra) if kind == "auto" else 1.0
-    if share == 0:
-        return None
     levels, distinct = np.unique(spectra[0].levels, return_index=True)
-    std = share * np.array([plane.std[distinct] for plane in spectra])
+    std = np.array([plane.std[distinct] for plane in spectra])
+    if kind != "correlated" and camera > steady:
+        grain = np.array([normalised(row) for row in reading.amplitudes])
+        sigma = np.exp(reading.amplitudes - grain)[:, :1]
+        return Camera(levels, sigma * std[0] / np.sqrt(np.mean(std[0] ** 2)), grain)
     grain = np.array([plane.grain for plane in spectra])
     if kind == "correlated" or (kind == "auto" and not shared and _are_uniform(spectra)):
         sigma = channel_std * np.sqrt(np.mean(std**2) / np.mean(channel_std**2))
         return Correlated.from_grain(sigma, grain.mean(0))
-    if not spectra[0].is_gaussian:
-        std[1:] *= _COMPRESSED_CHROMA
     return Camera(levels, std, grain)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpdenoise import grain as grains
 from gpdenoise.arrays import Array
-from gpdenoise.noise.blocks import Blocks, dct, frequencies, level_bins
+from gpdenoise.noise.blocks import Blocks, frequencies, level_bins
 from gpdenoise.noise.level import smooth_curve
 
 SIZE = 16
@@ -20,9 +20,6 @@ _FREQUENCY = frequencies(SIZE)
 _OCTAVE = np.digitize(_FREQUENCY, [0.05, *grains.OCTAVES[:-1] * np.sqrt(2)]) - 1
 _MEMBERS = np.arange(len(grains.OCTAVES))[:, None] == _OCTAVE
 _BANDS = (_MEMBERS / _MEMBERS.sum(1, keepdims=True)).astype(np.float32)
-_CORNER = _FREQUENCY > 0.48
-_ROW, _COLUMN = np.indices((SIZE, SIZE)).reshape(2, -1)
-_ALONG_AXES = np.array([_ROW > 2 * _COLUMN, _COLUMN > 2 * _ROW]) & _MEMBERS[2]
 _FIRST_HALF = np.argsort(np.argsort(_FREQUENCY, kind="stable")) % 2 == 0
 # Each octave's say in how noisy a block of luma or chroma is. Chroma's finest is mostly rounding.
 _SAY = np.array([[0.03, 0.15, 0.4, 0.42], [0.15, 0.4, 0.35, 0.1]])
@@ -35,16 +32,6 @@ class Spectrum(NamedTuple):
     levels: Array
     std: Array  # at each level
     grain: Array
-    slopes: Array  # the fall in log amplitude from each octave to the next
-    last_slope: float  # and within the finest octave, out to the corners
-    lean: float  # the log ratio of power along the two axes, unsigned
-    prominence: float  # the std, over that of the whole picture
-    unevenness: Array  # the log ratios of power between successively less flat blocks
-    kurtosis: float  # the log of its ratio to a Gaussian's, once the blocks are whitened
-
-    @property
-    def is_gaussian(self) -> bool:
-        return self.kurtosis < 0.04
 
 
 def plane_spectrum(planes: Blocks, plane: int, *, by_level: bool = True) -> Spectrum:
@@ -63,7 +50,6 @@ def plane_spectrum(planes: Blocks, plane: int, *, by_level: bool = True) -> Spec
     levels = np.array([level[members].mean() for members in bins])
     curve = _level_curve(halves, octaves, bins, levels, planes.independence)
     relative = np.interp(level, levels, curve)
-    halves = halves / relative
     count = max(len(level) // 8, min(len(level), 16))
     first, second = np.argsort(halved(_SAY_IN_FLATNESS) / relative)[:, :count]
     by_first, by_second = ((power[:, i] / relative[i]).mean(1) for i in (first, second))
@@ -71,18 +57,7 @@ def plane_spectrum(planes: Blocks, plane: int, *, by_level: bool = True) -> Spec
 
     sigma, grain = grains.fitted(_FREQUENCY[_OCTAVE >= 0], floor[_OCTAVE >= 0])
     sigma, grain = _levelled_off(np.log(sigma) + grain, chroma=plane > 0)
-    amplitudes = np.log(_BANDS @ floor) / 2
-    return Spectrum(
-        levels,
-        sigma * np.sqrt(curve) * planes.unit,
-        grain,
-        -np.diff(amplitudes),
-        float(np.log(floor[_MEMBERS[-1] & ~_CORNER].mean() / floor[_CORNER].mean()) / 2),
-        float(abs(np.diff(np.log(_ALONG_AXES @ floor)).item())),
-        float(sigma / np.sqrt(power.mean() + len(planes.level) * level.var() / planes.unit**2)),
-        np.diff(np.log(_strata(halves, [0, 0.04, 0.12, 0.3]))),
-        _kurtosis(coefficients[:, np.argsort(halves.sum(0))[:count]], amplitudes),
-    )
+    return Spectrum(levels, sigma * np.sqrt(curve) * planes.unit, grain)
 
 
 def _levelled_off(amplitudes: Array, *, chroma: bool) -> tuple[float, Array]:
@@ -120,10 +95,3 @@ def _level_curve(
     error = np.sqrt(chance + (texture * (1 + 2 * np.maximum(floor - usual, 0))) ** 2)
     curve = smooth_curve(levels, np.exp(floor), error)
     return curve / curve.mean()
-
-
-def _kurtosis(coefficients: Array, amplitudes: Array) -> float:
-    spectrum = grains.amplitude_at(amplitudes, _FREQUENCY)
-    whitened = (coefficients.T * (_OCTAVE > 0) / spectrum).reshape(-1, SIZE, SIZE)
-    squares = (dct(SIZE).T @ whitened @ dct(SIZE))[:, 1:-1, 1:-1] ** 2 + 1e-30
-    return float(np.log(np.mean((squares**2).mean((1, 2)) / squares.mean((1, 2)) ** 2) / 3))

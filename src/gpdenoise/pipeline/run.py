@@ -10,7 +10,7 @@ from gpdenoise.noise.models import NoiseModel
 from gpdenoise.pipeline.axes import Axes
 from gpdenoise.pipeline.stack import solve_series
 from gpdenoise.pipeline.threads import Progress, run_all
-from gpdenoise.pipeline.tile import Pipeline, Solved, frame_of, read_pixels, solve_tile  # noqa: F401
+from gpdenoise.pipeline.tile import Pipeline, Solved, read_pixels, solve_tile
 from gpdenoise.pipeline.tiles import Tile
 
 _RUN = 64  # planes of a stack in one job, which also solves the neighbours at its two ends

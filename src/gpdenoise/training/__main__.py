@@ -18,7 +18,7 @@ def main() -> None:
 @main.command()
 @_DATA
 @click.argument("checkpoint", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--steps", default=48_000, show_default=True)
+@click.option("--steps", default=45_000, show_default=True)
 @_SEED
 def network(data: Path, checkpoint: Path, steps: int, seed: int) -> None:
     """Train the network on the photos under DATA. Run it again to resume from CHECKPOINT."""
@@ -27,6 +27,16 @@ def network(data: Path, checkpoint: Path, steps: int, seed: int) -> None:
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     for line in train(data, checkpoint, steps, seed):
         click.echo(line)
+
+
+@main.command()
+@_DATA
+@_SEED
+def meter(data: Path, seed: int) -> None:
+    """Train the noise meter on the photos under DATA, in place of the old."""
+    from gpdenoise.training.meter import train
+
+    click.echo(train(data, seed))
 
 
 @main.command()

@@ -5,14 +5,17 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 from PIL import Image
+from scipy.ndimage import uniform_filter
 
 from gpdenoise import grain
 from gpdenoise.arrays import Array, Planes
 from gpdenoise.colour import opponent_basis
 from gpdenoise.fitting.synthetic import drawing
 from gpdenoise.steps import Observed
+from gpdenoise.training.camera import log_uniform, photograph
 
-_GREY = np.array([[0.299, 0.587, 0.114]])
+GREY = np.array([[0.299, 0.587, 0.114]])
+_WHITE_CORRELATED_CAMERA = {1: (0.92, 0.04, 0.04), 3: (0.5, 0.07, 0.43)}  # by number of channels
 
 
 class Diet:
@@ -38,8 +41,34 @@ class Diet:
         rgb = np.rot90(rgb[:: rng.choice([-1, 1])], rng.integers(4)) * rng.choice([1, 1, 1, -1])
         if rng.random() < 0.3:
             rgb = rgb[..., rng.permutation(3)]
-        mix = _GREY if channels == 1 else opponent_basis(np.ones(3))
+        mix = GREY if channels == 1 else opponent_basis(np.ones(3))
         return np.tensordot(mix, rgb, (1, 2))
+
+    def scene(self, rng: Generator, side: int, zoom: float) -> Array:
+        """Enlarged RGB, as (3, y, x): a camera's pixels are finer than a resized photo's."""
+        seen = max(round(side / zoom), 32)
+        drawn = rng.random() < self._drawn_share
+        rgb = drawing(rng, max(seen, 48)).clip(0, 255) if drawn else self._crop(rng, seen)
+        picture = Image.fromarray(np.rot90(rgb, rng.integers(4)).astype(np.uint8))
+        enlarged = picture.resize((side, side), Image.Resampling.LANCZOS)
+        return np.moveaxis(np.asarray(enlarged, np.float64), -1, 0)
+
+    def _photographed(self, rng: Generator, side: int, channels: int) -> Array:
+        """Clean and noisy samples, cut off the grids of the sensor and of JPEG."""
+        top, left = rng.integers(8, size=2)
+        pair = np.array(photograph(self.scene(rng, side + 8, rng.uniform(1, 3)), rng))
+        pair = pair[..., top : top + side, left : left + side]
+        return pair if channels == 3 else np.tensordot(pair, GREY[0], (1, 0))[:, None].round()
+
+    def noisy(self, rng: Generator, side: int, channels: int) -> tuple[Observed, Planes]:
+        """A noisy tile and its truth. Most noise is white."""
+        kind = rng.choice(3, p=_WHITE_CORRELATED_CAMERA[channels])
+        if kind == 2:
+            return _as_measured(rng, *self._photographed(rng, side, channels))
+        clean = self.clean(rng, side, channels)
+        if kind == 1:
+            return with_correlated_noise(rng, clean)
+        return with_white_noise(rng, clean, random_sigma(rng))
 
     def _crop(self, rng: Generator, side: int) -> Array:
         """The busier of two crops, half of the time: there is less to learn from sky."""
@@ -55,7 +84,7 @@ class Diet:
 def random_sigma(rng: Generator) -> float:
     """From 2 to 110 of 255, mostly near 25."""
     low, high = (10, 60) if rng.random() < 0.7 else (2, 110)
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+    return log_uniform(rng, low, high)
 
 
 def with_white_noise(rng: Generator, clean: Array, sigma: float) -> tuple[Observed, Planes]:
@@ -77,6 +106,32 @@ def with_correlated_noise(rng: Generator, clean: Array) -> tuple[Observed, Plane
     truth = _centred(clean / sigma[:, None, None])
     measured = grains + rng.normal(0, 0.06, grains.shape)  # a spectrum is never known exactly
     return Observed((truth + noise).astype(np.float32), measured.astype(np.float32)), truth
+
+
+def noise_amplitudes(clean: Array, noisy: Array) -> Array:
+    """The log amplitude of the noise between two pictures, as (plane, octave)."""
+    noise = np.tensordot(opponent_basis(np.ones(len(clean))), noisy - clean, 1)
+    power = np.abs(np.fft.fft2(_centred(noise))) ** 2 / noise[0].size + 0.01
+    frequency = grain.radial_frequency(noise.shape[1:])
+    if (every := noise.shape[1] // 64) > 1:  # a large spectrum is averaged down, to save time
+        power = uniform_filter(power, (1, every, every), mode="wrap")[:, ::every, ::every]
+        frequency = frequency[::every, ::every]
+    fits = (grain.fitted(frequency, plane) for plane in power)
+    return np.array([np.log(sigma) + shape for sigma, shape in fits])
+
+
+def _as_measured(rng: Generator, clean: Array, noisy: Array) -> tuple[Observed, Planes]:
+    """A camera's tile, in units of noise that is known no better than one image tells it."""
+    amplitudes = noise_amplitudes(clean, noisy)
+    amplitudes += rng.normal(0, 0.18) + rng.normal(0, 0.12, len(grain.OCTAVES))
+    amplitudes[1:] += rng.normal(0, 0.2) + rng.normal(0, 0.12, len(grain.OCTAVES))
+    grains = np.array([grain.normalised(row) for row in amplitudes])
+    sigma = np.exp(amplitudes - grains)[:, :1, None]
+    clean, noisy = (
+        np.tensordot(opponent_basis(np.ones(len(x))), x, 1) / sigma for x in (clean, noisy)
+    )
+    truth = _centred(clean)
+    return Observed((truth + noisy - clean).astype(np.float32), grains.astype(np.float32)), truth
 
 
 def _centred(planes: Array) -> Planes:

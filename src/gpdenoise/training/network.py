@@ -11,13 +11,12 @@ from torch import Tensor
 
 from gpdenoise.atomic import written_whole
 from gpdenoise.estimates.bm3d import PILOT
-from gpdenoise.training.diet import Diet, random_sigma, with_correlated_noise, with_white_noise
+from gpdenoise.training.diet import Diet
 from gpdenoise.training.muon import Muon
 from gpdenoise.training.unet import UNet
 
 SIDE = 80
-CROPS = {1: 7, 3: 2}  # in a step, by number of channels
-CORRELATED_SHARE = {1: 0.05, 3: 0.25}
+CROPS = {1: 6, 3: 3}  # in a step, by number of channels
 RATE = 0.008
 # Muon's weights settle at a gain near 3 √(RATE / DECAY). Above 2, activations blow up with depth.
 DECAY = 0.05
@@ -28,11 +27,7 @@ def _batch(diet: Diet, rng: Generator, channels: int, count: int, side: int) -> 
     """Noisy crops, their pilots, their noise's grain, and the truth."""
     samples = []
     for _ in range(count):
-        clean = diet.clean(rng, side, channels)
-        if rng.random() < CORRELATED_SHARE[channels]:
-            noisy, truth = with_correlated_noise(rng, clean)
-        else:
-            noisy, truth = with_white_noise(rng, clean, random_sigma(rng))
+        noisy, truth = diet.noisy(rng, side, channels)
         samples.append((noisy.planes, PILOT(noisy), noisy.grain, truth))
     return [torch.from_numpy(np.stack(column)) for column in zip(*samples, strict=True)]
 

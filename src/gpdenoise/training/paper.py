@@ -11,7 +11,7 @@ from gpdenoise.fitting.recipe import Recipe
 from gpdenoise.fitting.samples import Sample, advance
 from gpdenoise.gp.inductive import View
 from gpdenoise.gp.multikernel import KernelInductive, KernelTransductive
-from gpdenoise.models.model import PRIORS, Model, load_model
+from gpdenoise.models.model import Model, built_in
 from gpdenoise.patches.matching import Search
 from gpdenoise.pipeline.threads import serial_blas
 from gpdenoise.pipeline.tiles import Tiling
@@ -42,7 +42,7 @@ def kodak(data: Path) -> Diet:
 
 
 def initial_estimates() -> dict[str, Step]:
-    fitted = {name: load_model(PRIORS / f"{name}.gpd").steps[0] for name in ("epll", "lssc")}
+    fitted = {name: built_in(f"priors/{name}").steps[0] for name in ("epll", "lssc")}
     return {"bm3d": FULL, **fitted}
 
 

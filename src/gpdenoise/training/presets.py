@@ -16,20 +16,14 @@ from gpdenoise.models.model import Model
 from gpdenoise.patches.matching import Search
 from gpdenoise.pipeline.tiles import Tiling
 from gpdenoise.steps import Average
-from gpdenoise.training.diet import Diet, random_sigma, with_correlated_noise, with_white_noise
+from gpdenoise.training.diet import Diet
 from gpdenoise.training.stacks import across_stage
 
 
 def samples(diet: Diet, count: int, seed: int, side: int = 160) -> list[Sample]:
-    """Crops: a quarter in colour, and a tenth with correlated noise."""
-    rng, made = np.random.default_rng(seed), []
-    for index in range(count):
-        clean = diet.clean(rng, side, channels=3 if index % 4 == 0 else 1)
-        if index % 10 == 0:
-            made.append(Sample(*with_correlated_noise(rng, clean)))
-        else:
-            made.append(Sample(*with_white_noise(rng, clean, random_sigma(rng))))
-    return made
+    """Crops, a third of them in colour."""
+    rng = np.random.default_rng(seed)
+    return [Sample(*diet.noisy(rng, side, 1 if index % 3 else 3)) for index in range(count)]
 
 
 def fast(diet: Diet, seed: int) -> Model:
