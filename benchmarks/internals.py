@@ -1,8 +1,5 @@
-"""What each stage of `balanced` adds, and how near the main kernels come to the processor's peak."""
+"""What each stage of `balanced` adds, and how near the kernels come to the processor's peak."""
 
-import os
-import subprocess
-import sys
 import timeit
 from functools import partial
 from pathlib import Path
@@ -17,14 +14,13 @@ from gpdenoise.patches.products import multiply
 from gpdenoise.patches.simd import lanes, load, total
 from gpdenoise.steps import Observed
 
-from .locations import DOCS, ROOT, argument_parser
+from .locations import DOCS, argument_parser
 from .scoring import read_set, score
 from .tables import replace_table
 
 PAGE = DOCS / "benchmarks.md"
 SIDE = 384
 CHAINS = lanes(96)  # twelve AVX2 registers
-AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,-avx512f"}
 
 
 def write_stages(data: Path) -> None:
@@ -32,7 +28,9 @@ def write_stages(data: Path) -> None:
     sets = {name: read_set(data / "test" / name) for name in ("set12", "urban13")}
     rows = []
     for label, count in {"pilot": 1, "+ network": 2, "+ both GP stages": len(whole.steps)}.items():
-        denoise = partial(gpdenoise.denoise, model=gpdenoise.Model(whole.steps[:count], whole.tiling))
+        denoise = partial(
+            gpdenoise.denoise, model=gpdenoise.Model(whole.steps[:count], whole.tiling)
+        )
         rows.append([label, *(f"{score(denoise, images, 25):.2f}" for images in sets.values())])
     replace_table(PAGE, "stages", ["steps of `balanced`", *sets], rows, "PSNR in dB at σ = 25.")
 
@@ -85,22 +83,9 @@ def write_kernels() -> None:
     table = [[name, f"{rate / 1e9:.0f}", f"{rate / peak:.0%}"] for name, rate in rates.items()]
     note = (
         f"One thread. The peak, {peak / 1e9:.0f} G multiply-adds a second, is that of a loop that "
-        "never leaves the registers. With our kernels compiled for AVX2 alone, `fast` takes "
-        f"{_seconds_with('fast', AVX2) / _seconds_with('fast', {}):.2f} times as long and `balanced` "
-        f"{_seconds_with('balanced', AVX2) / _seconds_with('balanced', {}):.2f} times (ONNX Runtime "
-        "still chooses its own instructions)."
+        "never leaves the registers."
     )
     replace_table(PAGE, "kernels", ["kernel", "G multiply-adds a second", "of peak"], table, note)
-
-
-def _seconds_with(model: str, variables: dict[str, str]) -> float:
-    script = (
-        "import gpdenoise, numpy; from benchmarks.internals import seconds;"
-        f"x = numpy.random.default_rng(0).normal(size=({SIDE}, {SIDE}));"
-        f"print(seconds(lambda: gpdenoise.denoise(x, 1, model={model!r}, workers=1)))"
-    )
-    command = [sys.executable, "-c", script]
-    return float(subprocess.check_output(command, cwd=ROOT, env=os.environ | variables))
 
 
 def main() -> None:

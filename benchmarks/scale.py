@@ -12,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
+from gpdenoise.pipeline.threads import core_count
+
 from .locations import DOCS, RUNS
 from .tables import replace_table
-from .timing import core_count
 
 PAGE = DOCS / "large-data.md"
 SIGMA = 25

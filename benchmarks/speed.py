@@ -10,13 +10,15 @@ import re
 import sys
 from pathlib import Path
 
+from gpdenoise.pipeline.threads import core_count
+
 from . import speed_report
 from .locations import RUNS, argument_parser
 from .methods import METHODS, Worker
 from .quality import measure, recall
 from .scoring import centre_crop, read_set
 from .speed_report import SETS, SIGMA, SMALL_SIDE
-from .timing import Trial, core_count, time_trials
+from .timing import Trial, time_trials
 
 RESULTS = RUNS / "speed.json"
 SLOW_PEERS = {"bm3d", "ffdnet", "nlm", "bm3dcpu-2"}

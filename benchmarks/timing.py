@@ -1,6 +1,5 @@
 """Time methods against each other: same run, same images, best of several."""
 
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -16,10 +15,6 @@ WARM_UP_SIDE = 64
 
 # Images, and the methods that are timed on them.
 Trial = tuple[Sequence[np.ndarray], Sequence[str]]
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
 def time_trials(trials: dict[str, Trial], sigma: float, threads: int) -> dict[str, dict]:

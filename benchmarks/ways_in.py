@@ -22,11 +22,11 @@ from skimage import data
 
 import gpdenoise
 from gpdenoise.napari import compute
+from gpdenoise.pipeline.threads import core_count
 
 from .locations import DOCS, RUNS
 from .speed import processor
 from .tables import replace_table
-from .timing import core_count
 
 SIGMA = 20
 CHUNK_SIDE = 2048

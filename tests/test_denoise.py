@@ -50,7 +50,8 @@ def test_error_bars_hold_the_truth(model, sigma, photo):
 
 
 @pytest.mark.parametrize(
-    ("photo", "sigma"), [("colour", [8, 20, 45]), ("grey", np.tile(np.linspace(5, 50, 192), (192, 1)))]
+    ("photo", "sigma"),
+    [("colour", [8, 20, 45]), ("grey", np.tile(np.linspace(5, 50, 192), (192, 1)))],
 )
 def test_a_sigma_for_each_channel_or_pixel_beats_one_for_all(photo, sigma):
     clean, noisy = PHOTOS[photo], with_noise(PHOTOS[photo], sigma)
@@ -100,7 +101,9 @@ def test_denoising_attempts_no_connection(tmp_path):
         trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=%network", "-o", tmp_path / "log"]
         # Without the variables that tell libraries of CI, or that an earlier test has set.
         environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
-        subprocess.run([*isolated, *trace, sys.executable, "-c", script], env=environment, check=True)
+        subprocess.run(
+            [*isolated, *trace, sys.executable, "-c", script], env=environment, check=True
+        )
         lines = (tmp_path / "log").read_text().splitlines()
         return [line for line in lines if "AF_INET" in line and "bind(" not in line]
 

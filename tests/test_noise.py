@@ -57,7 +57,9 @@ def test_the_kind_and_level_are_measured(kind):
     clean, noise = CASES[kind]
     found = estimate_noise(noise.draw(clean, 0))
     assert found.kind == kind
-    assert rms(found.draw(clean, 1) - clean) == pytest.approx(rms(noise.draw(clean, 1) - clean), 0.07)
+    assert rms(found.draw(clean, 1) - clean) == pytest.approx(
+        rms(noise.draw(clean, 1) - clean), 0.07
+    )
 
 
 @pytest.mark.parametrize("kind", CASES)
@@ -79,7 +81,9 @@ def test_a_model_survives_json(kind):
     clean, noise = CASES[kind]
     again = from_record(json.loads(json.dumps(to_record(noise))))
     assert again.kind == kind
-    assert rms(again.draw(clean, 0) - noise.draw(clean, 0)) < 0.15 * rms(noise.draw(clean, 0) - clean)
+    assert rms(again.draw(clean, 0) - noise.draw(clean, 0)) < 0.15 * rms(
+        noise.draw(clean, 0) - clean
+    )
 
 
 @pytest.mark.parametrize("peak", [1, 4, 20])

@@ -30,7 +30,9 @@ def test_accumulating_matches_the_definition():
     own = rng.standard_normal((2, 30, 64), np.float32)
     theirs = own + rng.standard_normal(own.shape, np.float32) * rng.random((30, 1), np.float32)
     weights, sums = np.full(30, 0.9, np.float32), own.copy()
-    neighbours._accumulate(own, theirs, np.float32(0.2), np.float32([3, 1, 0.1, 0.5]), weights, sums)
+    neighbours._accumulate(
+        own, theirs, np.float32(0.2), np.float32([3, 1, 0.1, 0.5]), weights, sums
+    )
     noisy_apart, apart = np.square(theirs + 0.2 - own).mean(2)
     peaks = np.mean((theirs + 0.2 - own)[1] ** 4, axis=1)
     expected = np.minimum(0.9, np.exp(0.1 - 3 * apart - (noisy_apart - 2) - 0.5 * peaks))

@@ -115,7 +115,8 @@ def fit_and_judge(
 
 def summary(outcome: Outcome) -> list[str]:
     """What the user is told of a fit."""
-    judges = f"{outcome.held_back} held-back example{'s' * (outcome.held_back > 1)}"
+    count = len({piece.example for piece in outcome.held_back})
+    judges = f"{count} held-back example{'s' * (count > 1)}"
     if not outcome.independent:
         judges = "held-back parts of the examples, so expect less on other images"
     if not outcome.gain:

@@ -1,5 +1,6 @@
 """What is to be denoised and how, in a form that can be solved whole or a block at a time."""
 
+from bisect import bisect, bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -75,9 +76,26 @@ class Problem:
             block[first + 1 :] = shape[first + 1 :]
         cuts = blocks.even_cuts(block, within)
         for side, axis in enumerate(map(letters.index, "YX")):
-            edges = np.unique([0, *(tile.core[side].stop for tile in self._tiles)])
+            edges = self._edges(side)
             cuts[axis] = sorted({int(edges[abs(edges - cut).argmin()]) for cut in cuts[axis]})
         return cuts
+
+    def around(self, region: Region) -> Region:
+        """The least block that holds a region."""
+        return tuple(
+            slice(along[bisect(along, span.start) - 1], along[bisect_left(along, span.stop)])
+            for along, span in zip(self._finest_cuts, region, strict=True)
+        )
+
+    @cached_property
+    def _finest_cuts(self) -> Cuts:
+        cuts = self.cuts((1,) * len(self.axes.shape))
+        for side, axis in enumerate(map(self.axes.letters.index, "YX")):
+            cuts[axis] = self._edges(side).tolist()
+        return cuts
+
+    def _edges(self, side: int) -> Array:
+        return np.unique([0, *(tile.core[side].stop for tile in self._tiles)])
 
     def window(self, region: Region) -> Region:
         """The pixels that a block depends on."""

@@ -82,8 +82,8 @@ def _fit(examples: Path, output: Path, noisy: Path | None, given: dict[str, Any]
     for line in (f"Saved {size:.1f} MB, fitted in {seconds:.0f} s.", *summary(outcome)):
         console.say(output, line)
     if given["report"]:
-        page, held = paths.report_of(output), fit_report.held_back(*images, groups, options)
-        fit_report.write_report(page, outcome, held, files["examples"], given)
+        page = paths.report_of(output)
+        fit_report.write_report(page, outcome, files["examples"], given)
         console.say(output, f"Held-back examples: {page}")
 
 

@@ -9,45 +9,24 @@ from typing import Any
 import numpy as np
 
 from gpdenoise.api.denoising import denoise
-from gpdenoise.api.examples import Images, as_groups, as_pieces
-from gpdenoise.api.fitting import _noise_source, summary
-from gpdenoise.api.measuring import given_noise
+from gpdenoise.api.fitting import summary
 from gpdenoise.cli import console
 from gpdenoise.cli.noise import noise_words
 from gpdenoise.cli.report import argument, command
 from gpdenoise.cli.settings import as_arguments
 from gpdenoise.fitting.classes import Outcome
-from gpdenoise.fitting.pieces import Piece, value_range
-from gpdenoise.fitting.relatives import hold_back, relatives
-from gpdenoise.fitting.trials import NoiseSource
-from gpdenoise.pipeline.threads import serial_blas
+from gpdenoise.fitting.pieces import value_range
 from gpdenoise.report.fit_page import Example, write_fit_page
 
 _SHOWN = 6
 
 
-def held_back(
-    examples: Images, noisy: Images | None, groups: list[Path] | None, options: dict[str, Any]
-) -> tuple[list[Piece], NoiseSource | None]:
-    """The pieces that the fit was judged on. Its seed makes the same choice again."""
-    given = given_noise(options["sigma"], options["noise"])
-    rng = np.random.default_rng(options["seed"])
-    pieces = as_pieces(examples, rng, noisy, given)
-    with serial_blas():
-        related = relatives(pieces, groups and as_groups(groups, len(examples)))  # type: ignore[arg-type]
-    held = [pieces[index] for index in hold_back(related.possible, rng)[1]]
-    return held, _noise_source(given, pieces) if noisy is None else None
-
-
 def write_report(
-    path: Path,
-    outcome: Outcome,
-    held: tuple[list[Piece], NoiseSource | None],
-    names: Sequence[Path],
-    given: dict[str, Any],
+    path: Path, outcome: Outcome, names: Sequence[Path], given: dict[str, Any]
 ) -> None:
     """`names` are the examples', and `given` is the command's arguments."""
-    (pieces, source), rng, counts = held, np.random.default_rng(0), Counter[str]()
+    pieces, source = outcome.held_back, outcome.source
+    rng, counts = np.random.default_rng(0), Counter[str]()
     # One piece of each example comes before a second of any.
     ranks = [sum(p.example == piece.example for p in pieces[:i]) for i, piece in enumerate(pieces)]
     examples = []

@@ -5,7 +5,6 @@ pieces. A slab that is both, and too large for memory, passes through scratch fi
 """
 
 import os
-from bisect import bisect, bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -55,11 +54,7 @@ class Streamer:
 
     def solve(self, region: Region) -> Pair:
         """The mean and any std of a region, out of the whole tiles around it."""
-        cuts = self.problem.cuts((1,) * self.source.ndim)
-        tiles = tuple(
-            slice(along[bisect(along, span.start) - 1], along[bisect_left(along, span.stop)])
-            for along, span in zip(cuts, region, strict=True)
-        )
+        tiles = self.problem.around(region)
         part = blocks.within(region, tiles)
         return self._read_and_solve(lambda mean, std: part_of(mean, std, part), tiles)
 

@@ -13,7 +13,7 @@ from gpdenoise.cli.denoise import Unit
 from gpdenoise.cli.processes import in_processes
 from gpdenoise.cli.settings import Settings
 from gpdenoise.io.streams import in_background
-from gpdenoise.pipeline.threads import _cores
+from gpdenoise.pipeline.threads import core_count
 
 _SMALL_BYTES = 2**18
 _SLOW_TO_READ_BYTES = 2**21
@@ -42,7 +42,7 @@ def work(
     # A stack's blocks are spread over the workers. Any other file goes whole to one of them.
     whole = [unit for unit in units if not _is_stack_on_disk(unit[0].job.source)]
     small = [unit for unit in whole if weights[id(unit)] <= _SMALL_BYTES]
-    processes = min(settings.workers or _cores(), len(small) // FILES_PER_PROCESS)
+    processes = min(settings.workers or core_count(), len(small) // FILES_PER_PROCESS)
     if cluster:
         collect(whole, cluster.map_as_done(partial(denoise.process, settings), _portable(whole)))
     elif processes > 1:

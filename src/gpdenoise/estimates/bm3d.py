@@ -26,7 +26,8 @@ def _dct() -> Array:
 def _bior15() -> Array:
     """The periodic biorthogonal 1.5 wavelet transform, to full depth."""
     low_pass = np.array([3, -3, -22, 22, 128, 128, 22, -22, -3, 3]) / 256
-    smooth, details = np.eye(SIZE), []
+    smooth = np.eye(SIZE)
+    details: list[Array] = []
     while len(smooth) > 1:
         details.insert(0, smooth[::2] - smooth[1::2])
         taps = np.arange(0, len(smooth), 2)[:, None] + np.arange(-4, 6)

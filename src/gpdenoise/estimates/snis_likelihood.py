@@ -26,7 +26,9 @@ class GaussianLikelihood:
 
     def costs(self, corners: Indices, candidates: Indices) -> Floats:
         mosaic, size = self._bank.pixels, self._bank.size
-        costs = gaussian_costs(self._padded, corners, mosaic, candidates, size, self._bank.free_level)
+        costs = gaussian_costs(
+            self._padded, corners, mosaic, candidates, size, self._bank.free_level
+        )
         return costs / np.float32(self.noise_var)
 
     def planes_of(self, luma: Floats) -> Planes:
@@ -56,7 +58,9 @@ class PoissonLikelihood:
 
     def costs(self, corners: Indices, candidates: Indices) -> Floats:
         size = self._bank.size
-        return poisson_costs(self._padded, corners, *self._means, float(self._gain), candidates, size)
+        return poisson_costs(
+            self._padded, corners, *self._means, float(self._gain), candidates, size
+        )
 
     def planes_of(self, luma: Floats) -> Planes:
         change = (luma - self.guide) * self._gain / len(self._colours)

@@ -37,8 +37,9 @@ _RECURRING = 1.0
 class Outcome(NamedTuple):
     model: Model
     gain: float  # dB over the base model, on the held-back examples
-    held_back: int  # how many examples those came from
-    independent: bool  # whether they are other examples than those that were fitted
+    held_back: list[Piece]
+    source: NoiseSource | None  # of the noise that was put on them, unless they have twins
+    independent: bool  # whether they come from other examples than those that were fitted
 
     @property
     def holds_examples(self) -> bool:
@@ -83,7 +84,7 @@ class ClassPlan:
                     model, gain = guarded, found
         examples = [{pieces[index].example for index in side} for side in (fitted, held)]
         independent = not examples[0] & examples[1]
-        return Outcome(model, gain, len(examples[1]), independent)
+        return Outcome(model, gain, [pieces[index] for index in held], source, independent)
 
     def _start(self, chain: "_Chain") -> int:
         """Run the base and each estimator, and find the best of them."""

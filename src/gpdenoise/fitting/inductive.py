@@ -47,11 +47,12 @@ def fit_clusters(
     residual = np.concatenate([batch.residual for batch in batches])
     shapes = np.concatenate([batch.blocks[0] for batch in batches])
     # The bins are narrower at the top, where most of the error is.
-    edges = (
+    contrasts, residuals = (
         np.quantile(values, (np.arange(1, bins) / bins) ** 0.6).astype(np.float32)
         for values, bins in zip((contrast, residual), layout, strict=False)
     )
-    return Clusters(*edges, _subspaces(shapes[contrast >= np.median(contrast)], layout[2], rng))
+    busy = shapes[contrast >= np.median(contrast)]
+    return Clusters(contrasts, residuals, _subspaces(busy, layout[2], rng))
 
 
 def _subspaces(rows: Floats, count: int, rng: Generator, rank: int = 3) -> Floats:

@@ -36,7 +36,7 @@ def _text(rng: Generator, side: int) -> Array:
     boldness = int(rng.integers(0, 1 + height // 30))
     for top in range(-int(rng.integers(height)), page.height, int(height * rng.uniform(1, 1.6))):
         line = "".join(rng.choice(_LETTERS, 3 + 2 * page.width // height))
-        draw.text((-rng.integers(height), top), line, 255, font, stroke_width=boldness)
+        draw.text((-int(rng.integers(height)), top), line, 255, font, stroke_width=boldness)
     return _inked(rng, np.asarray(page.reduce(_FINE)) / 255)
 
 

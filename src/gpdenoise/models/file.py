@@ -76,7 +76,8 @@ def _decode(archive: Any) -> Pipeline:
     def decode(value: Any) -> Any:
         match value:
             case {"part": name, **members}:
-                return _part_named(name)(**{key: decode(item) for key, item in members.items()})
+                fields = {str(key): decode(item) for key, item in members.items()}
+                return _part_named(name)(**fields)
             case dict():
                 return stored(*value.popitem())
             case list():

@@ -81,7 +81,7 @@ def preview(data: Any, view: Region, settings: Settings, rgb: bool, report: Repo
     )
     source, wanted = _Reader(data, part, report), blocks.within(view, part)
     problem, noise = _pose(source, settings)
-    region = _whole_tiles(problem, wanted)
+    region = problem.around(wanted)
     mean, *std = (
         block[blocks.within(wanted, region)[: block.ndim]]
         for block in _solve(source, problem, region, rgb, report)
@@ -155,14 +155,3 @@ def _pyramid(finest: Array, shapes: Iterable[tuple[int, ...]]) -> list[Array]:
 def _middle(span: slice) -> slice:
     start = max(span.start, (span.start + span.stop - PREVIEW_SIDE) // 2)
     return slice(start, min(span.stop, start + PREVIEW_SIDE))
-
-
-def _whole_tiles(problem: Problem, region: Region) -> Region:
-    """The least region around this one that `Problem.solve` takes."""
-    axes, grown = problem.axes, list(region)
-    tiles = problem.pipeline.tiling.tiles((axes.length("Y"), axes.length("X")))
-    for side, axis in enumerate(map(axes.letters.index, "YX")):
-        span, cores = region[axis], (tile.core[side] for tile in tiles)
-        met = [core for core in cores if core.start < span.stop and span.start < core.stop]
-        grown[axis] = slice(met[0].start, met[-1].stop)
-    return tuple(grown)

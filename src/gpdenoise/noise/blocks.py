@@ -58,7 +58,7 @@ def gather(image: Array, shape: tuple[int, int]) -> Array:
     index = (*(np.unravel_index(plane, series) if series else ()), top, left)
 
     def windows(array: Array) -> Array:
-        return np.moveaxis(sliding_window_view(array, shape, (-2, -1)), -5, -3)[index]  # type: ignore[call-overload]
+        return np.moveaxis(sliding_window_view(array, shape, (-2, -1)), -5, -3)[index]
 
     found = windows(np.ma.getdata(image)).astype(np.float64)
     if np.ma.getmask(image) is not np.ma.nomask:

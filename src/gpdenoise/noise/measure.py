@@ -9,6 +9,7 @@ from gpdenoise.grain import OCTAVES, normalised
 from gpdenoise.noise import blocks, level, meter, spectrum, white
 from gpdenoise.noise.blocks import Blocks
 from gpdenoise.noise.correlated import Camera, Correlated
+from gpdenoise.noise.meter import Reading
 from gpdenoise.noise.models import Gaussian, NoiseModel, PoissonGaussian, Rician
 from gpdenoise.noise.spectrum import Spectrum
 from gpdenoise.noise.white import Bins
@@ -44,7 +45,9 @@ def measure(image: Array, kind: str) -> NoiseModel:
     if kind != "auto" or not is_white:
         coarse = blocks.sample(image, spectrum.SIZE)
         if coarse and coarse.level.shape[1] * coarse.independence >= _FEWEST_BLOCKS:
-            if model := _grainy(coarse.in_planes(), kind, std, bool(shared)):
+            reading = meter.read(coarse := coarse.in_planes())
+            model = _grainy(coarse, reading, kind, std, bool(shared))
+            if kind != "auto" or _is_worth_the_risk(model, coarse, reading):
                 return model
         elif kind != "auto":
             return _plain(kind, np.asarray(_white(fine, bins, "gaussian").sigma))
@@ -87,19 +90,23 @@ def _white_camera(planes: Blocks) -> Camera:
     return Camera(levels, np.array(std), np.zeros((len(bins), len(OCTAVES))))
 
 
-def _grainy(planes: Blocks, kind: str, channel_std: Array, shared: bool) -> NoiseModel | None:
-    """None if what the flattest blocks hold looks more like texture than like correlated noise."""
-    reading = meter.read(planes)
-    picture, steady, camera = reading.odds
-    if kind == "auto" and picture > 0.5:
-        return None
+def _is_worth_the_risk(model: NoiseModel, planes: Blocks, reading: Reading) -> bool:
+    """The more of the picture's contrast that grain makes up, the surer it must be to be noise."""
+    contrast = np.sqrt(planes.level.var() + np.mean(planes.coefficients**2) * planes.unit**2)
+    prominence = np.mean(model.sigma) / contrast
+    return bool(reading.picture < max(1 / (1 + (prominence / 0.1) ** 4), 0.04))
+
+
+def _grainy(
+    planes: Blocks, reading: Reading, kind: str, channel_std: Array, shared: bool
+) -> NoiseModel:
     spectra = [
         spectrum.plane_spectrum(planes, plane, by_level=kind != "correlated")
         for plane in range(len(planes.level))
     ]
     levels, distinct = np.unique(spectra[0].levels, return_index=True)
     std = np.array([plane.std[distinct] for plane in spectra])
-    if kind != "correlated" and camera > steady:
+    if kind != "correlated" and reading.camera > reading.steady:
         grain = np.array([normalised(row) for row in reading.amplitudes])
         sigma = np.exp(reading.amplitudes - grain)[:, :1]
         return Camera(levels, sigma * std[0] / np.sqrt(np.mean(std[0] ** 2)), grain)

@@ -34,8 +34,12 @@ _SECTORS = _means_over(_SCALES & (np.arange(3)[:, None, None] == _HEADING))
 
 
 class Reading(NamedTuple):
-    odds: Array  # the probability of each of SOURCES
-    amplitudes: Array  # (plane, octave): the log amplitude of the noise, if it is a camera's
+    """The probability of each of SOURCES, and what a camera's noise would be."""
+
+    picture: float
+    steady: float
+    camera: float
+    amplitudes: Array  # (plane, octave): the log amplitude of the noise
 
 
 def read(planes: Blocks) -> Reading:
@@ -45,12 +49,14 @@ def read(planes: Blocks) -> Reading:
     if is_grey:
         planes = planes._replace(level=planes.level[:1], coefficients=planes.coefficients[:1])
     statistics, scale = block_statistics(planes)
-    log_odds, amplitudes = np.split(network(_weights(), statistics, np).astype(float), [len(SOURCES)])
+    log_odds, amplitudes = np.split(
+        network(_weights(), statistics, np).astype(float), [len(SOURCES)]
+    )
     amplitudes = amplitudes.reshape(3, -1) + np.log(scale)
     if is_grey:
         amplitudes[1:] = amplitudes[0] - 10
     odds = np.exp(log_odds - log_odds.max())
-    return Reading(odds / odds.sum(), amplitudes[:count])
+    return Reading._make([*odds / odds.sum(), amplitudes[:count]])
 
 
 def block_statistics(planes: Blocks) -> tuple[Floats, float]:

@@ -83,7 +83,7 @@ class Gaussian(NoiseModel):
     sigma: Parameter
 
     def draw(self, clean: ArrayLike, rng: Seed = None) -> Array:
-        return np.random.default_rng(rng).normal(clean, self.sigma, np.shape(clean))
+        return np.random.default_rng(rng).normal(np.asarray(clean), self.sigma, np.shape(clean))
 
     def stabilise(self, tile: Stabiliser) -> None:
         sigma = tile.positive(self.sigma)

@@ -44,7 +44,7 @@ class Separate(NoiseModel):
         for place in np.ndindex(index.shape):
             pairs = zip(place, index.shape, strict=True)
             plane = noisy[tuple(i if length > 1 else slice(None) for i, length in pairs)]
-            plane[...] = self.models[index[place]].draw(plane, rng)
+            plane[...] = self.models[int(index[place])].draw(plane, rng)
         return noisy
 
     def stabilise(self, tile: Stabiliser) -> None:

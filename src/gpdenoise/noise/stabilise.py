@@ -101,7 +101,7 @@ def _piles_up(channel: Array, bound: float, std: float) -> bool:
         return False
     distance = np.abs(channel - bound)
     inside = distance[(distance > 0) & (distance < 0.4 * std)]
-    return inside.size > piled / 100 and piled > 2 * np.count_nonzero(inside == inside.min())
+    return bool(inside.size > piled / 100 and piled > 2 * np.count_nonzero(inside == inside.min()))
 
 
 def _filled(channel: Array, missing: Array) -> Array:

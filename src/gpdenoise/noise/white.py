@@ -91,6 +91,6 @@ def rough_sigma(image: Array) -> Array:
     if len(windows) == 0 or shape == (1, 1):
         return np.zeros(image.shape[-3])
     stencils = ([1], [1, -1], [1, -2, 1])
-    stencil = np.outer(*(stencils[length - 1] for length in shape))
+    stencil = np.outer(stencils[shape[0] - 1], stencils[shape[1] - 1])
     differences = np.tensordot(windows - windows[..., :1, :1], stencil / np.linalg.norm(stencil))
     return np.median(np.abs(differences), axis=0) / 0.6745

@@ -56,7 +56,7 @@ def run(
             return tuple(index if i == axis else value for i, value in enumerate(job.plane))
 
         def solve(index: int) -> Solved:
-            window = (*plane(index), slice(None), *job.tile.window)
+            window: tuple[int | slice, ...] = (*plane(index), slice(None), *job.tile.window)
             local = noise.map_parameters(lambda parameter: axes.spread(parameter)[window])
             return solve_tile(
                 pipeline, read_pixels(source[window]), local, with_std=std is not None
@@ -69,7 +69,7 @@ def run(
             for out, result in zip((mean, std), solved.in_image_units(), strict=True):
                 if out is not None and result is not None:
                     core = result[:, *job.tile.core_in_window]
-                    axes.arranged(out)[*plane(index), :, *job.tile.core] = core
+                    axes.arranged(out)[plane(index)][:, *job.tile.core] = core
 
     jobs = [
         _Job(tile, plane, planes[first : first + span])

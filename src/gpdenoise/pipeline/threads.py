@@ -16,7 +16,7 @@ Job = TypeVar("Job")
 Progress = Callable[[int, int], None]  # jobs done, and jobs in all
 
 
-def _cores() -> int:
+def core_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
@@ -33,7 +33,7 @@ class _Process:
         self.reset()
 
     def reset(self) -> None:
-        self.cores = threading.Semaphore(_cores())
+        self.cores = threading.Semaphore(core_count())
         self._lock, self._calls, self._limits = threading.Lock(), 0, ExitStack()
 
     @contextmanager
@@ -73,7 +73,7 @@ def run_all(
 ) -> None:
     """Do every job. By default use all cores, but one in a worker process: it has siblings."""
     if workers is None:
-        workers = 1 if multiprocessing.parent_process() else _cores()
+        workers = 1 if multiprocessing.parent_process() else core_count()
     cancelled = threading.Event()
 
     def on_a_core(job: Job) -> None:

@@ -38,7 +38,9 @@ class Diet:
     def clean(self, rng: Generator, side: int, channels: int) -> Array:
         """Luma, or luma and chroma, on the scale of 0 to 255."""
         rgb = drawing(rng, side) if rng.random() < self._drawn_share else self._crop(rng, side)
-        rgb = np.rot90(rgb[:: rng.choice([-1, 1])], rng.integers(4)) * rng.choice([1, 1, 1, -1])
+        rgb = np.rot90(rgb[:: rng.choice([-1, 1])], int(rng.integers(4))) * rng.choice(
+            [1, 1, 1, -1]
+        )
         if rng.random() < 0.3:
             rgb = rgb[..., rng.permutation(3)]
         mix = GREY if channels == 1 else opponent_basis(np.ones(3))
@@ -49,7 +51,7 @@ class Diet:
         seen = max(round(side / zoom), 32)
         drawn = rng.random() < self._drawn_share
         rgb = drawing(rng, max(seen, 48)).clip(0, 255) if drawn else self._crop(rng, seen)
-        picture = Image.fromarray(np.rot90(rgb, rng.integers(4)).astype(np.uint8))
+        picture = Image.fromarray(np.rot90(rgb, int(rng.integers(4))).astype(np.uint8))
         enlarged = picture.resize((side, side), Image.Resampling.LANCZOS)
         return np.moveaxis(np.asarray(enlarged, np.float64), -1, 0)
 

@@ -22,7 +22,7 @@ def _steady_noise(scene: Array, rng: Generator) -> Array:
     """Gaussian and blurred, perhaps shared between channels, and perhaps varying with the level."""
     noise = rng.standard_normal(scene.shape)
     if rng.random() < 0.5:
-        taps = [1, rng.uniform(1, 6), rng.integers(2)]
+        taps = np.array([1, rng.uniform(1, 6), rng.integers(2)])
         noise = convolve(noise, np.outer(taps, taps)[None])
     else:
         noise = gaussian_filter(noise, rng.uniform(0.45, 1.6), axes=(1, 2))
@@ -75,7 +75,9 @@ def _examples(diet: Diet, count: int, rng: Generator) -> list[Tensor]:
 def _losses(weights: dict[str, Tensor], batch: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
     """The cross-entropy, the log amplitudes' error, and the share of right sources."""
     statistics, sources, amplitudes = batch
-    log_odds, found = meter.network(weights, statistics, torch).tensor_split([len(meter.SOURCES)], 1)
+    log_odds, found = meter.network(weights, statistics, torch).tensor_split(
+        [len(meter.SOURCES)], 1
+    )
     known = amplitudes.isfinite()
     right = (log_odds.argmax(1) == sources).float().mean()
     errors = found[known] - amplitudes[known]

@@ -9,13 +9,13 @@ from gpdenoise.estimates.neighbours import Quieter
 from gpdenoise.estimates.network import Network
 from gpdenoise.fitting.inductive import InductivePlan
 from gpdenoise.fitting.recipe import Recipe
-from gpdenoise.fitting.samples import Sample
+from gpdenoise.fitting.samples import Plan, Sample
 from gpdenoise.gp.inductive import View
 from gpdenoise.gp.transductive import Transductive
 from gpdenoise.models.model import Model
 from gpdenoise.patches.matching import Search
 from gpdenoise.pipeline.tiles import Tiling
-from gpdenoise.steps import Average
+from gpdenoise.steps import Average, Step
 from gpdenoise.training.diet import Diet
 from gpdenoise.training.stacks import across_stage
 
@@ -49,7 +49,7 @@ def balanced(diet: Diet, seed: int, network: Network) -> Model:
 
 def best(diet: Diet, seed: int, network: Network, base: Model) -> Model:
     """The network sees the tile eight ways, over three pilots. Stacks are refined as in `base`."""
-    steps = (
+    steps: tuple[Step | Plan, ...] = (
         PILOT,
         replace(PILOT, hard=Search(count=16, window=48, stride=4), transform="bior1.5"),
         replace(PILOT, hard=Search(count=16, window=64, stride=4)),
