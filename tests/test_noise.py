@@ -132,8 +132,9 @@ def test_texture_is_not_taken_for_noise(name):
     assert rms(denoise(photo, model="fast") - photo) < 3
 
 
-def test_drawings_have_no_noise():
-    drawing = np.kron(np.random.default_rng(0).integers(0, 4, (12, 12)) * 80, np.ones((21, 21)))
+@pytest.mark.parametrize("cell", [5, 21])
+def test_drawings_have_no_noise(cell):
+    drawing = np.kron(np.random.default_rng(0).integers(0, 4, (12, 12)) * 80, np.ones((cell, cell)))
     assert_array_equal(denoise(drawing, model="fast"), drawing)
 
 

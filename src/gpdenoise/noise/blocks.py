@@ -116,11 +116,12 @@ def level_bins(level: Array, members: Array, most: int) -> list[Array]:
 
 
 def _usable(pixels: Floats, ties: Array, coefficients: Floats, step: Array) -> tuple[Array, bool]:
-    """Borders, padding, saturation and flat paint show as a row or column of equal values."""
+    """Borders, padding, saturation and flat paint show as runs of equal values."""
     rows = ties.all((0, 2))
     columns = (pixels[:, 1:] == pixels[:, :-1]).all((0, 1))
     blank = rows.all(0) | columns.all(0)
-    patchy = (rows.any(0) | columns.any(0)) & ~blank
+    mostly_equal = ties.all(0).sum((0, 1), np.int16) > 0.6 * ties[0, ..., 0].size
+    patchy = (rows.any(0) | columns.any(0) | mostly_equal) & ~blank
     if not patchy.any():
         return ~blank, False
     # So do sparse photons, but they are white, which edges are not.
@@ -129,7 +130,8 @@ def _usable(pixels: Floats, ties: Array, coefficients: Floats, step: Array) -> t
     whiteness = np.median(power[fine].mean(0) / power[~fine].mean(0))
     if patchy.sum() > 0.15 * np.sum(~blank) and whiteness > 0.7:
         return ~blank, False
-    # And so does noise too faint to survive rounding.
-    faint = (np.abs(pixels[..., patchy]).max((1, 2)) < 3.5 * step[:, None]).all(0)
+    # And so does noise too faint to survive rounding, in an image that has many levels.
+    reach = np.where(step < 1 / 16, 3.5 * step, 1e-9)
+    faint = (np.abs(pixels[..., patchy]).max((1, 2)) < reach[:, None]).all(0)
     patchy[patchy] = ~faint
     return ~blank & ~patchy, bool(patchy.sum() > 0.3 * np.sum(~blank))
