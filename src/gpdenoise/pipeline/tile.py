@@ -45,7 +45,7 @@ def read_pixels(window: Array) -> Array:
 
 
 def frame_of(pixels: Array, noise: NoiseModel, tiling: Tiling) -> Frame:
-    return Frame(pixels, noise.stabiliser(pixels), tuple(map(tiling.padded, pixels.shape[1:])))
+    return Frame(pixels, noise.stabiliser(pixels), tiling.padded(pixels.shape[1:]))
 
 
 def solve_tile(pipeline: Pipeline, pixels: Array, noise: NoiseModel, *, with_std: bool) -> Solved:

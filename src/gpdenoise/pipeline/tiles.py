@@ -39,13 +39,15 @@ class Tiling:
         counts = [math.ceil(length / self.side) for length in shape]
         # An even number of equal tiles keeps pairs of cores busy to the end.
         if math.prod(counts) % 2 and math.prod(shape) > _WORTH_SPLITTING:
-            counts[shape[1] / counts[1] > shape[0] / counts[0]] += 1
+            counts[shape[1] / counts[1] >= shape[0] / counts[0]] += 1
         spans = (self._spans(length, count) for length, count in zip(shape, counts, strict=True))
         return [Tile((y[0], x[0]), (y[1], x[1])) for y, x in product(*spans)]
 
-    def padded(self, length: int) -> int:
-        """The side that the steps are given for a window this long."""
-        return math.ceil(max(length, 24) / self.multiple) * self.multiple
+    def padded(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        """The shape that the steps are given for a window of this shape."""
+        height, width = (math.ceil(max(n, 24) / self.multiple) * self.multiple for n in shape)
+        # Rows that lie a power of two apart compete for the same few lines of the cache.
+        return height, width + self.multiple * (width % 256 == 0)
 
     def _spans(self, length: int, count: int) -> list[tuple[slice, slice]]:
         unit = self.multiple
