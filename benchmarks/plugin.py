@@ -18,7 +18,7 @@ SAMPLES = {"urban13": (1, 384), "set12": (1, 256), "bsd68": (6, 256), "cbsd68": 
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--base", default="fast")
+    parser.add_argument("--base", default="balanced")
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
     folders = sorted((arguments.data / "train").iterdir())
