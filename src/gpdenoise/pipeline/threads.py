@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -26,6 +26,10 @@ def _libraries(imported_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def _limit_blas() -> Any:
+    return _libraries(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
 class _Process:
     """What all the calls in one process share."""
 
@@ -41,8 +45,10 @@ class _Process:
         """BLAS's thread count is global, so the last call out restores it."""
         with self._lock:
             if self._calls == 0:
-                libraries = _libraries(len(sys.modules))
-                self._limits.enter_context(libraries.limit(limits=1, user_api="blas"))
+                # threadpoolctl lets only the thread that set a limit lift it, and callers vary.
+                keeper, limit = self._limits.enter_context(ThreadPoolExecutor(1)), ExitStack()
+                self._limits.callback(keeper.submit, limit.close)
+                keeper.submit(lambda: limit.enter_context(_limit_blas())).result()
             self._calls += 1
         try:
             yield
@@ -80,6 +86,7 @@ def run_all(
         _this_thread.cancelled = cancelled
         with _process.cores:
             stop_if_cancelled()
+            _limit_blas()  # again, since some builds keep a limit for each thread
             work(job)
 
     # Even one worker is a thread of its own, which leaves the caller free to take Ctrl-C.
