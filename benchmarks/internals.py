@@ -11,7 +11,7 @@ from gpdenoise.gp.transductive import centred_gram, condition
 from gpdenoise.patches.jit import kernel
 from gpdenoise.patches.matching import Search, match
 from gpdenoise.patches.products import multiply
-from gpdenoise.patches.simd import lanes, load, total
+from gpdenoise.patches.simd import X32, load, total
 from gpdenoise.steps import Observed
 
 from .locations import DOCS, argument_parser
@@ -20,7 +20,7 @@ from .tables import replace_table
 
 PAGE = DOCS / "benchmarks.md"
 SIDE = 384
-CHAINS = lanes(96)  # twelve AVX2 registers
+CHAINS = 3 * len(X32)  # twelve AVX2 registers
 
 
 def write_stages(data: Path) -> None:
@@ -38,10 +38,10 @@ def write_stages(data: Path) -> None:
 @kernel
 def _multiply_adds(starts, factor, repeats):
     """Independent chains that never leave the registers."""
-    chains = load(starts, 0, CHAINS)
+    a, b, c = load(starts, 0, X32), load(starts, 32, X32), load(starts, 64, X32)
     for _ in range(repeats):
-        chains = chains * factor + factor
-    return total(chains)
+        a, b, c = a * factor + factor, b * factor + factor, c * factor + factor
+    return total(a + b + c)
 
 
 def seconds(function) -> float:
@@ -63,7 +63,7 @@ def write_kernels() -> None:
     plane, rows, weights = random((SIDE, SIDE)), random((4, 8192, 64)), random((18, 4, 64, 64))
     labels, groups = np.arange(8192, dtype=np.int32) % 18, random((100, 32, 64))
     network = gpdenoise.load_model("balanced").steps[1]
-    peak = len(CHAINS) * 1e6 / seconds(lambda: _multiply_adds(plane, np.float32(0.5), 1_000_000))
+    peak = CHAINS * 1e6 / seconds(lambda: _multiply_adds(plane, np.float32(0.5), 1_000_000))
     work = {
         "network, in ONNX Runtime": (
             lambda: network(Observed.white(plane[None]), [plane[None]]),

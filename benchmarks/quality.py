@@ -25,6 +25,8 @@ def measure(worker: Worker, images: Sequence[np.ndarray], sigma: float) -> float
 
 def recall(name: str, images: Sequence[np.ndarray], sigma: float) -> float | None:
     """A peer's mean PSNR, if every image has been scored before."""
+    if METHODS[name].is_ours:
+        return None
     paths = [_entry(name, clean, sigma, index) for index, clean in enumerate(images)]
     if not all(path.exists() for path in paths):
         return None

@@ -1,4 +1,4 @@
-"""Compare `balanced` with `bm3d` on a sample of every set, at low, middling and high noise."""
+"""Score `balanced` at other noise levels, and beside `bm3d` on a sample of every set."""
 
 from pathlib import Path
 
@@ -13,6 +13,9 @@ from .tables import replace_table
 SIGMAS = (5, 25, 100)
 CROP = 192
 PIXELS = 150_000
+PAGE = DOCS / "benchmarks.md"
+LEVELS = [(name, sigma) for name in ("set12", "bsd68") for sigma in (15, 50)]
+PUBLISHED = {"BM3D": (32.37, 26.72, 31.07, 25.62), "DnCNN": (32.86, 27.18, 31.73, 26.23)}
 
 
 def sample(folder: Path) -> list[np.ndarray]:
@@ -34,8 +37,18 @@ def describe(crops: list[np.ndarray]) -> str:
     return f"{len(crops)} of {width}×{height}, {'grey' if crops[0].ndim == 2 else 'colour'}"
 
 
+def write_levels(data: Path) -> None:
+    with Worker("balanced") as balanced:
+        ours = [measure(balanced, read_set(data / "test" / name), sigma) for name, sigma in LEVELS]
+    scores = {"gpdenoise balanced": ours} | {f"{k}, published": v for k, v in PUBLISHED.items()}
+    rows = [[name, *(f"{psnr:.2f}" for psnr in row)] for name, row in scores.items()]
+    header = ["method", *(f"{name}, σ = {sigma}" for name, sigma in LEVELS)]
+    replace_table(PAGE, "levels", header, rows, "Mean PSNR in dB on the whole sets.")
+
+
 def main() -> None:
     data = argument_parser(__doc__).parse_args().data
+    write_levels(data)
     rows, losses = [], 0
     with Worker("balanced") as balanced, Worker("bm3d") as bm3d:
         for name, crops in samples(data).items():
@@ -44,7 +57,7 @@ def main() -> None:
             cells = [f"{ours:.2f} ({ours - theirs:+.2f})" for ours, theirs in pairs]
             rows.append([name, describe(crops), *cells])
     replace_table(
-        DOCS / "benchmarks.md",
+        PAGE,
         "robustness",
         ["set", "sample", *(f"σ = {sigma}" for sigma in SIGMAS)],
         rows,

@@ -21,18 +21,18 @@ from .speed_report import SETS, SIGMA, SMALL_SIDE
 from .timing import Trial, time_trials
 
 RESULTS = RUNS / "speed.json"
-SLOW_PEERS = {"bm3d", "ffdnet", "nlm", "bm3dcpu-2"}
+SLOW = {"bm3d", "ffdnet", "nlm", "bm3dcpu-2", "our-bm3d", "our-epll", "our-lssc"}
 
 
 def score_methods(sets: dict[str, list], names: list[str], full: bool) -> dict[str, dict]:
-    """PSNR by method and set; None where a slow peer has not been run."""
+    """PSNR by method and set; None where a slow method has not been run."""
     scores = {}
     for name in names:
         print(f"Scoring {name}", file=sys.stderr)
         with Worker(name) as worker:
             scores[name] = {
                 key: measure(worker, images, SIGMA)
-                if full or key == "set12" or name not in SLOW_PEERS
+                if full or key == "set12" or name not in SLOW
                 else recall(name, images, SIGMA)
                 for key, images in sets.items()
             }
@@ -64,13 +64,14 @@ def processor() -> str:
     text = info.read_text() if info.exists() else ""
     model = re.search(r"model name\s*: (.*)", text)
     name = model[1] if model else platform.processor() or platform.machine()
-    return f"{name} with AVX-512" if "avx512f" in text else name
+    widest = "AVX-512" if "avx512f" in text else "AVX2" if "avx2" in text else None
+    return f"{name} with {widest}" if widest else name
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("stage", nargs="?", choices=["score", "time"], help="default: both")
-    parser.add_argument("--full", action="store_true", help="score the slow peers on every set")
+    parser.add_argument("--full", action="store_true", help="score the slow methods on every set")
     parser.add_argument("--only", nargs="+", choices=METHODS, default=METHODS, metavar="METHOD")
     parser.epilog = f"Methods: {', '.join(METHODS)}."
     args = parser.parse_args()

@@ -27,6 +27,8 @@ QUOTED = {
     ("ffdnet", "urban13"): (30.87, EARLIER),
     ("bm3dcpu-2", "bsd68"): (28.36, EARLIER),
     ("bm3dcpu-2", "urban13"): (29.79, EARLIER),
+    ("bm3dcpu-2", "cbsd68"): (30.50, EARLIER),
+    ("nlm", "cbsd68"): (28.37, EARLIER),
     ("nlm", "bsd68"): (27.72, EARLIER),
 }
 
@@ -111,7 +113,7 @@ def _write_plot(scores: dict[str, dict], trials: dict[str, dict], processor: str
         points = panels[f"{kind.capitalize()}: {SETS[key]}, σ = {SIGMA}"] = []
         for name, method in METHODS.items():
             time, (psnr, mark) = _seconds(trials, name, kind), _psnr(scores, name, key)
-            if time and psnr:
+            if time and psnr and method.adapter != "gpdenoise_alone":
                 points.append(Point(method, time, psnr, quoted=bool(mark)))
     if any(panels.values()):
         plot_quality_against_time(panels, processor, DOCS / "quality-time.png")

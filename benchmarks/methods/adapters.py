@@ -17,10 +17,10 @@ def gpdenoise_model(threads, model):
     return partial(gpdenoise.denoise, model=model, workers=threads)
 
 
-def gpdenoise_bm3d(threads):
+def gpdenoise_alone(threads, name):
     import gpdenoise
 
-    return partial(gpdenoise.estimators.bm3d, workers=threads)
+    return partial(getattr(gpdenoise.estimators, name), workers=threads)
 
 
 def bm3dcpu(threads, grey=(1.5, 4 / 3), colour=(1.5, 1.0), **search):

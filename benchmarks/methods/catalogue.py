@@ -42,7 +42,12 @@ METHODS = {
         model: Method(f"gpdenoise {model}", "gpdenoise_model", {"model": model})
         for model in ("fast", "balanced", "best")
     },
-    "our-bm3d": Method("gpdenoise's BM3D alone", "gpdenoise_bm3d", {}),
+    **{
+        f"our-{name}": Method(
+            f"gpdenoise's {name.upper()} alone", "gpdenoise_alone", {"name": name}
+        )
+        for name in ("bm3d", "epll", "lssc")
+    },
     "bm3dcpu-8": _bm3dcpu(8, 9),
     "bm3dcpu-4": _bm3dcpu(4, 9),
     "bm3dcpu-2": _bm3dcpu(2, 12),
