@@ -19,6 +19,9 @@ from gpdenoise.steps import Average, Step
 from gpdenoise.training.diet import Diet
 from gpdenoise.training.stacks import across_stage
 
+# The network learns on a cheaper pilot, but does better over one that finds more repeats.
+_WIDE_PILOT = replace(PILOT, hard=Search(count=8, window=32, stride=4, toll=0.3))
+
 
 def samples(diet: Diet, count: int, seed: int, side: int = 160) -> list[Sample]:
     """Crops, a third of them in colour."""
@@ -37,7 +40,7 @@ def fast(diet: Diet, seed: int) -> Model:
 
 def balanced(diet: Diet, seed: int, network: Network) -> Model:
     steps = (
-        PILOT,
+        _WIDE_PILOT,
         network,
         Transductive(Search(count=32, window=48, stride=8), gain=1.5),
         InductivePlan(View((1, 2, 0), stride=4), (6, 3, 1), prior_patches=2000),
@@ -50,9 +53,9 @@ def balanced(diet: Diet, seed: int, network: Network) -> Model:
 def best(diet: Diet, seed: int, network: Network, base: Model) -> Model:
     """The network sees the tile eight ways, over three pilots. Stacks are refined as in `base`."""
     steps: tuple[Step | Plan, ...] = (
-        PILOT,
+        _WIDE_PILOT,
         replace(PILOT, hard=Search(count=16, window=48, stride=4), transform="bior1.5"),
-        replace(PILOT, hard=Search(count=16, window=64, stride=4)),
+        replace(PILOT, hard=Search(count=16, window=64, stride=4, toll=0.3)),
         *(replace(network, pilot=view % 3, view=view) for view in range(8)),
         Average(8),
         Transductive(Search(count=32, window=64, stride=4), gain=1.5),
