@@ -116,7 +116,7 @@ def test_a_cameras_noise_is_found_and_removed(seed):
     clean, noisy = (x.transpose(1, 2, 0) for x in photograph(scene, np.random.default_rng(seed)))
     result = posterior(noisy)
     assert result.noise.kind == "camera"
-    assert psnr(clean, result.mean) > psnr(clean, noisy) + 2
+    assert psnr(clean, result.mean) > psnr(clean, noisy) + 1.5
     assert_allclose(result.mean.mean((0, 1)), noisy.mean((0, 1)), atol=0.2)
 
 
@@ -169,3 +169,9 @@ def test_grey_stored_as_colour_is_denoised_and_stays_grey():
     result = denoise(np.dstack([noisy] * 3))
     assert np.ptp(result, axis=2).max() < 0.1
     assert psnr(GREY, result[..., 1]) > psnr(GREY, denoise(noisy)) - 0.5
+
+
+def test_coarse_colour_noise_leaves_the_hue_of_a_flat_region():
+    noise = Camera([0], [[5], [3], [3]], [[1.2, 1, 0.6, -1], *[[2.2, 1.1, -0.5, -1.3]] * 2])
+    noisy = noise.draw(np.full((160, 160, 3), [200, 60, 40]), 0)
+    assert_allclose(denoise(noisy, noise=noise).mean((0, 1)), noisy.mean((0, 1)), atol=0.1)

@@ -50,4 +50,8 @@ class Network:
         }
         session = _session(self.grey if len(noisy.planes) == 1 else self.colour)
         (estimate,) = session.run(None, {**feed, "grain": noisy.grain[None]})
-        return np.ascontiguousarray(np.rot90(estimate[0], -turns, (1, 2))[:, ::mirror])
+        estimate = np.ascontiguousarray(np.rot90(estimate[0], -turns, (1, 2))[:, ::mirror])
+        if noisy.grain.any():
+            # Coarse noise hides a small bias from the training loss, and it would shift the hue.
+            estimate += (noisy.planes - estimate).mean((1, 2), keepdims=True)
+        return estimate

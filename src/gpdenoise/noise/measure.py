@@ -20,6 +20,7 @@ _WHITE: dict[str, type[NoiseModel]] = {
 }
 _SHARED = 0.35  # a correlation between channels that their own noise would not show
 _FEWEST_BLOCKS = 6  # that do not overlap, for a spectrum
+_AMPLE_BLOCKS = 300  # below this, a patch of texture passes for noise more easily
 
 
 def measure(image: Array, kind: str) -> NoiseModel:
@@ -94,7 +95,8 @@ def _is_worth_the_risk(model: NoiseModel, planes: Blocks, reading: Reading) -> b
     """The more of the picture's contrast that grain makes up, the surer it must be to be noise."""
     contrast = np.sqrt(planes.level.var() + np.mean(planes.coefficients**2) * planes.unit**2)
     prominence = np.mean(model.sigma) / contrast
-    return bool(reading.picture < max(1 / (1 + (prominence / 0.1) ** 4), 0.04))
+    evidence = min(planes.level.shape[1] * planes.independence / _AMPLE_BLOCKS, 1)
+    return bool(reading.picture < max(1 / (1 + (prominence / 0.1) ** 4), 0.25 * evidence, 0.03))
 
 
 def _grainy(
