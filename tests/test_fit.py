@@ -17,6 +17,7 @@ from gpdenoise.cli.fit import fit as command
 from gpdenoise.estimates.snis import Snis
 from gpdenoise.fitting.pieces import Piece
 from gpdenoise.fitting.relatives import hold_back, relatives
+from gpdenoise.gp.guard import _line_clues
 from gpdenoise.models import model as models
 
 PAGES, CLEAN = [page(seed) for seed in range(6)], page(99, (8, 8))
@@ -217,3 +218,13 @@ def test_the_command_names_the_file_at_fault(tmp_path, capsys):
     assert run_command(tmp_path, "-o", tmp_path / "m.gpd", "--noisy", tmp_path / "twins") == 1
     assert "tiny.png is missing" in capsys.readouterr().err
     assert not (tmp_path / "m.gpd").exists()
+
+
+@pytest.mark.parametrize("degrees", [0, 30, 45, 100, 160])
+def test_the_guard_sees_a_faint_line_at_any_angle(degrees):
+    y, x = np.indices((64, 70)) - 33.5
+    line = np.abs(y * np.cos(np.radians(degrees)) - x * np.sin(np.radians(degrees))) < 1
+    noise = np.random.default_rng(0).standard_normal(line.shape, np.float32)
+    (_, without), (_, seen) = _line_clues(noise), _line_clues(noise + np.float32(1.5) * line)
+    assert seen.shape == (16, 18)
+    assert seen[8, 8] > without.max()

@@ -164,8 +164,9 @@ def test_colour_noise_goes_from_a_jpeg_with_subsampled_chroma(tmp_path):
     assert after.std() < 0.7 * before.std()
 
 
-def test_grey_stored_as_colour_is_denoised_and_stays_grey():
-    noisy = CASES["correlated"][1].draw(GREY, 0)
+@pytest.mark.parametrize("kind", ["gaussian", "poisson", "correlated", "camera"])
+def test_grey_stored_as_colour_is_denoised_and_stays_grey(kind):
+    noisy = CASES[kind][1].draw(GREY, 0)
     result = denoise(np.dstack([noisy] * 3))
     assert np.ptp(result, axis=2).max() < 0.1
     assert psnr(GREY, result[..., 1]) > psnr(GREY, denoise(noisy)) - 0.5

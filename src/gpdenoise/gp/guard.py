@@ -18,6 +18,7 @@ from gpdenoise.steps import Observed
 
 CELL = 4  # pixels
 _REACHES = (1, 3, 5, 11, 31)  # cells
+_LINES, _HEADINGS = (16, 32), 16  # lengths in pixels, and how many directions
 
 
 @part("perceptron")
@@ -80,6 +81,7 @@ def clues(noisy: Floats, generic: Floats, prediction: Prediction, plane_role: in
     for reach in _REACHES[:3]:
         level, removed = uniform_filter(left_level, reach), -uniform_filter(shift, reach)
         found += [np.arcsinh(np.abs(x) * CELL * reach) for x in (level, removed)]
+    found += _line_clues(left)
     cells = (np.arange(count) * CELL + CELL / 2 for count in size.shape)
     pairs = zip(prediction.centres, cells, strict=True)
     nearest = np.ix_(*(_nearest(centres, wanted) for centres, wanted in pairs))
@@ -87,6 +89,26 @@ def clues(noisy: Floats, generic: Floats, prediction: Prediction, plane_role: in
         found.append(np.log(values.reshape(len(prediction.centres[0]), -1)[nearest]) / 2)
     found += [np.full_like(size, flag) for flag in (plane_role == 1, plane_role == 2, 1)]
     return np.stack(found, axis=-1).clip(-6, 6)
+
+
+def _line_clues(left: Floats) -> list[Floats]:
+    """For each cell and length, the plainest straight line through it, in standard deviations."""
+    rim, (height, width) = _LINES[-1], (-(-side // CELL) * CELL for side in left.shape)
+    padding = [(rim, rim + height - left.shape[0]), (rim, rim + width - left.shape[1])]
+    smooth = np.pad(uniform_filter(left.clip(-4, 4), 2), padding)
+    pitch, plainest = smooth.shape[1], np.zeros((len(_LINES), smooth.size), np.float32)
+    for angle in np.arange(_HEADINGS) * np.pi / _HEADINGS:
+        heading, sums = np.array([np.sin(angle), np.cos(angle)]), smooth.ravel()
+        for length in (4, 8, *_LINES):
+            # Two lines end to end make one that is twice as long.
+            apart = abs(int(np.rint(heading * length / 2) @ [pitch, 1]))
+            sums = np.pad(sums[apart:] + sums[:-apart], (apart // 2, apart - apart // 2))
+            if length in _LINES:
+                best = plainest[_LINES.index(length)]
+                np.maximum(best, np.abs(sums) * np.float32(2 / (length / 2) ** 0.5), out=best)
+    inner = plainest.reshape(len(_LINES), -1, pitch)[:, rim:-rim, rim:-rim]
+    rows = inner.reshape(len(_LINES), -1, CELL, width).max(2)
+    return list(np.maximum.reduce([rows[..., x::CELL] for x in range(CELL)]) - 3)
 
 
 def _nearest(centres: Array, wanted: Array) -> Array:

@@ -26,6 +26,8 @@ _AMPLE_BLOCKS = 300  # below this, a patch of texture passes for noise more easi
 def measure(image: Array, kind: str) -> NoiseModel:
     """One model for all of (..., sample, y, x). A parameter is a number or one for each sample."""
     fine = blocks.sample(image, white.SIZE)
+    if fine and fine.is_grey_as_colour and kind in ("auto", "camera"):
+        return _in_luma(measure(image[..., :1, :, :], kind), fine)
     if fine is None:
         return _plain(kind, white.rough_sigma(image))
     bins = [white.level_profile(fine, sample) for sample in range(image.shape[-3])]
@@ -55,6 +57,19 @@ def measure(image: Array, kind: str) -> NoiseModel:
     if shared or any(level.is_irregular(channel) for channel in bins if channel):
         return _white_camera(fine.in_planes())
     return _white(fine, bins, kind)
+
+
+def _in_luma(grey: NoiseModel, fine: Blocks) -> Camera:
+    """A grey picture's noise, for the same picture stored as three equal channels."""
+    levels = np.unique(np.quantile(fine.level, np.linspace(0, 1, 9)))
+    std, grain = np.full_like(levels, np.mean(grey.sigma)), np.zeros(len(OCTAVES))
+    if isinstance(grey, PoissonGaussian):
+        std = np.sqrt(grey.variance(levels))
+    elif isinstance(grey, Correlated):
+        grain = grey.grain
+    elif isinstance(grey, Camera):
+        levels, std, grain = grey.levels, grey.std[0], grey.grain[0]
+    return Camera(levels, np.outer([3**0.5, 0, 0], std), np.tile(grain, (3, 1)))
 
 
 def _plain(kind: str, sigma: Array) -> NoiseModel:

@@ -43,20 +43,13 @@ class Reading(NamedTuple):
 
 
 def read(planes: Blocks) -> Reading:
-    count = len(planes.level)
-    strengths = np.abs(planes.coefficients).mean((1, 2))
-    is_grey = strengths[1:].sum() < 1e-4 * strengths[0]  # though perhaps stored as RGB
-    if is_grey:
-        planes = planes._replace(level=planes.level[:1], coefficients=planes.coefficients[:1])
     statistics, scale = block_statistics(planes)
     log_odds, amplitudes = np.split(
         network(_weights(), statistics, np).astype(float), [len(SOURCES)]
     )
     amplitudes = amplitudes.reshape(3, -1) + np.log(scale)
-    if is_grey:
-        amplitudes[1:] = amplitudes[0] - 10
     odds = np.exp(log_odds - log_odds.max())
-    return Reading._make([*odds / odds.sum(), amplitudes[:count]])
+    return Reading._make([*odds / odds.sum(), amplitudes[: len(planes.level)]])
 
 
 def block_statistics(planes: Blocks) -> tuple[Floats, float]:

@@ -10,7 +10,6 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy.ndimage import gaussian_filter
 
 from gpdenoise.arrays import Array
-from gpdenoise.fitting.bank import BankPlan
 from gpdenoise.fitting.classes import ClassPlan
 from gpdenoise.fitting.pieces import Piece
 from gpdenoise.models.model import Model, load_model
@@ -23,7 +22,7 @@ _FONTS = (
 )
 _HEIGHTS = (13, 44)  # of the em, in pixels
 _SIGMAS = (5, 75)
-_PAGES, _SIDE = 130, 192
+_PAGES, _SIDE = 170, 192
 _FINE = 4  # pages are drawn this much larger, then reduced
 _SLANT = 0.2
 # Roughly as often as in English, with every letter present.
@@ -34,7 +33,7 @@ def text_model(seed: int = 0) -> Model:
     """`balanced`, fitted to black print on white paper."""
     rng = np.random.default_rng(seed)
     pages = [Piece(page(_FONTS[i % len(_FONTS)], rng)[None], i) for i in range(_PAGES)]
-    plan = ClassPlan(load_model("balanced"), bank=BankPlan(members=1_500_000))
+    plan = ClassPlan(load_model("balanced"), pixels=6e6)
 
     def noise(rng: Generator) -> Gaussian:
         return Gaussian(float(np.exp(rng.uniform(*np.log(_SIGMAS)))))
