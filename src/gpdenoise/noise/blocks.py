@@ -10,7 +10,7 @@ from gpdenoise.arrays import Array, Floats
 from gpdenoise.colour import opponent_basis
 from gpdenoise.noise.transforms import Mix
 
-_PIXELS = 500_000  # in one sample of one channel, at most
+_PIXELS = {1: 500_000, 3: 250_000}  # sampled from each channel at most, by the number of channels
 _OVERLAP = 4  # how often a small image's pixels are sampled
 # Multiples of these fall evenly over planes, rows and columns, and on no grid such as JPEG's.
 _STRIDES = np.array([[np.sqrt(2) - 1], [0.7548776662466927], [0.5698402909980532]])
@@ -56,7 +56,7 @@ def gather(image: Array, shape: tuple[int, int]) -> Array:
     """Finite windows of (..., sample, y, x), spread evenly, as float64 (window, sample, y, x)."""
     *series, samples, height, width = image.shape
     places = np.array([np.prod(series), height - shape[0] + 1, width - shape[1] + 1], int)
-    wanted = min(_PIXELS, _OVERLAP * image.size // samples) // (shape[0] * shape[1])
+    wanted = min(_PIXELS[samples], _OVERLAP * image.size // samples) // (shape[0] * shape[1])
     turns = (0.5 + _STRIDES * np.arange(min(wanted, places.prod()))) % 1
     plane, top, left = (turns * places[:, None]).astype(int)
     index = (*(np.unravel_index(plane, series) if series else ()), top, left)
@@ -64,7 +64,7 @@ def gather(image: Array, shape: tuple[int, int]) -> Array:
     def windows(array: Array) -> Array:
         return np.moveaxis(sliding_window_view(array, shape, (-2, -1)), -5, -3)[index]
 
-    found = windows(np.ma.getdata(image)).astype(np.float64)
+    found = windows(np.ma.getdata(image)).astype(np.float64, order="C")
     if np.ma.getmask(image) is not np.ma.nomask:
         found[windows(np.ma.getmaskarray(image))] = np.nan
     whole = np.isfinite(found).all((1, 2, 3))
@@ -79,7 +79,7 @@ def sample(image: Array, size: int) -> Blocks | None:
     area = image.size // image.shape[-3]
     if len(windows) < np.clip(area // (16 * size**2), 1, 30):
         return None
-    overlap = min(_PIXELS / area, _OVERLAP)
+    overlap = min(_PIXELS[image.shape[-3]] / area, _OVERLAP)
     least, most = windows.min((0, 2, 3)), windows.max((0, 2, 3))
     unit = float((most - least).max()) or 1.0
     corner = windows[:, :, :1, :1]
