@@ -11,7 +11,7 @@ SIGMA = 25
 SMALL_SIDE = 256
 SETS = {"set12": "Set12", "bsd68": "BSD68", "urban13": "urban13", "cbsd68": "CBSD68"}
 PLOTTED_SETS = {"grey": "set12", "colour": "cbsd68"}
-RIVALS = ("bm3dcpu-4", "ffdnet", "bm3d")
+RIVALS = {"fast": ("bm3dcpu-4",), "balanced": ("ffdnet", "bm3d")}  # the rest race `bm3d`
 
 # Shown, with a mark, only where a slow peer has not been measured.
 PUBLISHED, EARLIER = "†", "‡"
@@ -99,7 +99,7 @@ def _write_times(seconds: dict[str, dict], processor: str) -> None:
 def _write_ratios(seconds: dict[str, dict]) -> None:
     columns, timed, rows = _columns(seconds), _timed(seconds), []
     for name in (name for name in timed if METHODS[name].is_ours):
-        for rival in filter(timed.__contains__, RIVALS):
+        for rival in filter(timed.__contains__, RIVALS.get(name, ["bm3d"])):
             races = (trials[_trial(rival, kind)] for trials, kind in columns.values())
             ratios = (f"{race[rival] / race[name]:.2f}×" for race in races)
             rows.append([METHODS[name].label, METHODS[rival].label, *ratios])

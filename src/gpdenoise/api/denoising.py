@@ -13,7 +13,7 @@ from gpdenoise.api.problem import Problem
 from gpdenoise.arrays import Array
 from gpdenoise.models.model import Model, load_model
 from gpdenoise.noise.models import NoiseModel
-from gpdenoise.pipeline.threads import Progress
+from gpdenoise.pipeline.threads import Progress, serial_blas
 
 ModelLike = str | os.PathLike[str] | Model
 
@@ -26,6 +26,7 @@ class Posterior(NamedTuple):
     noise: NoiseModel
 
 
+@serial_blas()  # once, for both measuring and solving
 def denoise(
     image: ArrayLike,
     sigma: ArrayLike | None = None,
@@ -83,6 +84,7 @@ def denoise(
     return _solve(array, problem, workers, progress)[0]
 
 
+@serial_blas()
 def posterior(
     image: ArrayLike,
     sigma: ArrayLike | None = None,
