@@ -5,7 +5,6 @@ from collections.abc import Hashable, Sequence
 from numbers import Integral
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from gpdenoise.api import checks
@@ -17,6 +16,7 @@ from gpdenoise.arrays import Array
 from gpdenoise.estimates.plugin import Plugin
 from gpdenoise.fitting.classes import ClassPlan, Outcome
 from gpdenoise.fitting.pieces import Piece, value_range
+from gpdenoise.fitting.synthetic import log_uniform
 from gpdenoise.fitting.trials import NoiseSource
 from gpdenoise.models.model import Model
 from gpdenoise.noise.models import Gaussian, NoiseModel, PoissonGaussian, Rician
@@ -147,14 +147,11 @@ def _noise_source(given: NoiseModel | str | None, pieces: Sequence[Piece]) -> No
             )
         return lambda rng: fixed
 
-    def between(bounds: tuple[float, float], rng: Generator) -> float:
-        return float(np.exp(rng.uniform(*np.log(bounds))))
-
     dark = min(black, 0)
     sources: dict[str, NoiseSource] = {
-        "gaussian": lambda rng: Gaussian((white - black) * between(_SIGMAS, rng)),
-        "rician": lambda rng: Rician((white - black) * between(_SIGMAS, rng)),
-        "poisson": lambda rng: PoissonGaussian((white - dark) / between(_PEAKS, rng), 0, dark),
+        "gaussian": lambda rng: Gaussian((white - black) * log_uniform(rng, *_SIGMAS)),
+        "rician": lambda rng: Rician((white - black) * log_uniform(rng, *_SIGMAS)),
+        "poisson": lambda rng: PoissonGaussian((white - dark) / log_uniform(rng, *_PEAKS), 0, dark),
     }
     kind = "gaussian" if given in (None, "auto") else given
     if kind not in sources:

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from scipy.ndimage import gaussian_filter
 
 from gpdenoise.arrays import Array
-from gpdenoise.fitting.synthetic import drawing
+from gpdenoise.fitting.synthetic import drawing, log_uniform
 
 _PIXELS_PER_MARK = 1500
 
@@ -33,7 +33,7 @@ def marks(shape: tuple[int, ...], noise_std: float, rng: Generator) -> Array:
             mark = np.exp(-(distance ** rng.choice([2, 6])))
         else:
             mark = _stroke(shape, centre, rng)
-        visibility = np.exp(rng.uniform(np.log(4), np.log(40)))  # to a matched filter
+        visibility = log_uniform(rng, 4, 40)  # to a matched filter
         height = visibility / max(float(np.linalg.norm(mark)), 1)
         marked += rng.choice([-1, 1]) * height * noise_std * mark
     return marked

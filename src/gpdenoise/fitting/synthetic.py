@@ -17,6 +17,10 @@ _FINE = 3  # shapes are drawn this much larger, then reduced, to soften their ed
 _LETTERS = list(string.ascii_lowercase * 3 + string.ascii_uppercase + string.digits + " " * 20)
 
 
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
 def _colour(rng: Generator) -> Array:
     return np.clip(rng.uniform(0, 255) + rng.normal(0, rng.choice([4, 40]), 3), 0, 255)
 
@@ -30,7 +34,7 @@ def _inked(rng: Generator, ink: Array) -> Array:
 
 
 def _text(rng: Generator, side: int) -> Array:
-    height = int(_FINE * np.exp(rng.uniform(np.log(9), np.log(36))))
+    height = int(_FINE * log_uniform(rng, 9, 36))
     page = Image.new("L", (side * _FINE,) * 2)
     draw, font = ImageDraw.Draw(page), ImageFont.load_default(height)
     boldness = int(rng.integers(0, 1 + height // 30))

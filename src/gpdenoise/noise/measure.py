@@ -1,6 +1,7 @@
 """Measure an image's noise, and choose the simplest model that explains it."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def measure(image: Array, kind: str) -> NoiseModel:
         return _in_luma(measure(image[..., :1, :, :], kind), fine)
     if fine is None:
         return _plain(kind, white.rough_sigma(image))
-    bins = [white.level_profile(fine, sample) for sample in range(image.shape[-3])]
+    bins = _profiles(fine)
     is_white = all(channel.is_white() for channel in bins if channel)
     if not any(bins) or (fine.drawn and not is_white):
         return _plain(kind, np.zeros(len(bins)))
@@ -40,11 +41,10 @@ def measure(image: Array, kind: str) -> NoiseModel:
     covariance = white.channel_covariance(fine)
     std = np.sqrt(np.diag(covariance))
     shared = np.any(np.abs(covariance - np.diag(std**2)) > _SHARED * np.outer(std, std))
-    if shared:
-        planes = fine.in_planes()
-        mixed = [white.level_profile(planes, plane) for plane in range(len(bins))]
+    plane_bins = cache(lambda: _profiles(fine.in_planes()))
+    if is_white and shared:
         # JPEG can leave each channel's noise nearly white, and the chroma's coarse.
-        is_white = is_white and all(plane.is_white() for plane in mixed if plane)
+        is_white = all(plane.is_white() for plane in plane_bins() if plane)
     if kind != "auto" or not is_white:
         coarse = blocks.sample(image, spectrum.SIZE)
         if coarse and coarse.level.shape[1] * coarse.independence >= _FEWEST_BLOCKS:
@@ -55,8 +55,12 @@ def measure(image: Array, kind: str) -> NoiseModel:
         elif kind != "auto":
             return _plain(kind, np.asarray(_white(fine, bins, "gaussian").sigma))
     if shared or any(level.is_irregular(channel) for channel in bins if channel):
-        return _white_camera(fine.in_planes())
+        return _white_camera(plane_bins())
     return _white(fine, bins, kind)
+
+
+def _profiles(fine: Blocks) -> list[Bins | None]:
+    return [white.level_profile(fine, sample) for sample in range(len(fine.level))]
 
 
 def _in_luma(grey: NoiseModel, fine: Blocks) -> Camera:
@@ -96,8 +100,7 @@ def _white(fine: Blocks, bins: Sequence[Bins | None], kind: str) -> NoiseModel:
     return _WHITE[kind](**parameters)
 
 
-def _white_camera(planes: Blocks) -> Camera:
-    bins = [white.level_profile(planes, plane) for plane in range(len(planes.level))]
+def _white_camera(bins: Sequence[Bins | None]) -> Camera:
     levels = np.unique(next(plane.level for plane in bins if plane))
     std = [level.std_at(levels, plane) if plane else np.zeros(len(levels)) for plane in bins]
     if len(std) == 3 and bins[0] and not bins[0].is_white():
@@ -117,16 +120,15 @@ def _is_worth_the_risk(model: NoiseModel, planes: Blocks, reading: Reading) -> b
 def _grainy(
     planes: Blocks, reading: Reading, kind: str, channel_std: Array, shared: bool
 ) -> NoiseModel:
-    spectra = [
-        spectrum.plane_spectrum(planes, plane, by_level=kind != "correlated")
-        for plane in range(len(planes.level))
-    ]
-    levels, distinct = np.unique(spectra[0].levels, return_index=True)
-    std = np.array([plane.std[distinct] for plane in spectra])
+    spectrum_of = partial(spectrum.plane_spectrum, planes, by_level=kind != "correlated")
+    luma = spectrum_of(0)
+    levels, distinct = np.unique(luma.levels, return_index=True)
     if kind != "correlated" and reading.camera > reading.steady:
-        grain = np.array([normalised(row) for row in reading.amplitudes])
+        grain, curve = np.array([normalised(row) for row in reading.amplitudes]), luma.std[distinct]
         sigma = np.exp(reading.amplitudes - grain)[:, :1]
-        return Camera(levels, sigma * std[0] / np.sqrt(np.mean(std[0] ** 2)), grain)
+        return Camera(levels, sigma * curve / np.sqrt(np.mean(curve**2)), grain)
+    spectra = [luma, *map(spectrum_of, range(1, len(planes.level)))]
+    std = np.array([plane.std[distinct] for plane in spectra])
     grain = np.array([plane.grain for plane in spectra])
     if kind == "correlated" or (kind == "auto" and not shared and _are_uniform(spectra)):
         sigma = channel_std * np.sqrt(np.mean(std**2) / np.mean(channel_std**2))

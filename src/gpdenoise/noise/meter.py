@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from gpdenoise.arrays import Array, Floats
 from gpdenoise.noise.blocks import Blocks, dct, frequencies
@@ -48,8 +49,7 @@ def read(planes: Blocks) -> Reading:
         network(_weights(), statistics, np).astype(float), [len(SOURCES)]
     )
     amplitudes = amplitudes.reshape(3, -1) + np.log(scale)
-    odds = np.exp(log_odds - log_odds.max())
-    return Reading._make([*odds / odds.sum(), amplitudes[: len(planes.level)]])
+    return Reading._make([*softmax(log_odds), amplitudes[: len(planes.level)]])
 
 
 def block_statistics(planes: Blocks) -> tuple[Floats, float]:

@@ -126,8 +126,7 @@ def _telling_windows(
     grey = overview.before.mean(-1)
     spans = []
     for length, side in zip(shape, size, strict=True):
-        count = min(length // side, 16)
-        starts = ((2 * i + 1) * length // (2 * count) - side // 2 for i in range(count))
+        starts = (centre - side // 2 for centre in _spread(length, min(length // side, 16)))
         spans.append([slice(start, start + side) for start in starts])
     cells = []
     for window in ((rows, columns) for rows in spans[0] for columns in spans[1]):

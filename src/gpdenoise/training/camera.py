@@ -8,6 +8,7 @@ from PIL import Image
 from scipy.ndimage import convolve, gaussian_filter
 
 from gpdenoise.arrays import Array
+from gpdenoise.fitting.synthetic import log_uniform
 
 _GAMMA = 2.2
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -76,7 +77,3 @@ def _compressed(picture: Image.Image, quality: float, subsampling: int) -> Image
 
 def _blur(values: Array, width: float) -> Array:
     return gaussian_filter(values, width, axes=(-2, -1), truncate=3)
-
-
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))

@@ -10,9 +10,9 @@ from scipy.ndimage import uniform_filter
 from gpdenoise import grain
 from gpdenoise.arrays import Array, Planes
 from gpdenoise.colour import opponent_basis
-from gpdenoise.fitting.synthetic import drawing
+from gpdenoise.fitting.synthetic import drawing, log_uniform
 from gpdenoise.steps import Observed
-from gpdenoise.training.camera import log_uniform, photograph
+from gpdenoise.training.camera import photograph
 
 GREY = np.array([[0.299, 0.587, 0.114]])
 _WHITE_CORRELATED_CAMERA = {1: (0.92, 0.04, 0.04), 3: (0.5, 0.07, 0.43)}  # by number of channels

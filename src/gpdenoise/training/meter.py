@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from gpdenoise.arrays import Array
+from gpdenoise.fitting.synthetic import log_uniform
 from gpdenoise.noise import blocks, meter, spectrum
-from gpdenoise.training.camera import log_uniform, photograph, saved
+from gpdenoise.training.camera import photograph, saved
 from gpdenoise.training.diet import GREY, Diet, noise_amplitudes
 
 PICTURE, STEADY, CAMERA = range(len(meter.SOURCES))

@@ -12,6 +12,7 @@ from scipy.ndimage import gaussian_filter
 from gpdenoise.arrays import Array
 from gpdenoise.fitting.classes import ClassPlan
 from gpdenoise.fitting.pieces import Piece
+from gpdenoise.fitting.synthetic import log_uniform
 from gpdenoise.models.model import Model, load_model
 from gpdenoise.noise.models import Gaussian
 
@@ -36,14 +37,14 @@ def text_model(seed: int = 0) -> Model:
     plan = ClassPlan(load_model("balanced"), pixels=6e6)
 
     def noise(rng: Generator) -> Gaussian:
-        return Gaussian(float(np.exp(rng.uniform(*np.log(_SIGMAS)))))
+        return Gaussian(log_uniform(rng, *_SIGMAS))
 
     return plan.fit(pages, np.arange(_PAGES), noise, rng).model
 
 
 def page(font_name: str, rng: Generator) -> Array:
     """A square of made-up words, from 0 to 255."""
-    height = _FINE * np.exp(rng.uniform(*np.log(_HEIGHTS)))
+    height = _FINE * log_uniform(rng, *_HEIGHTS)
     font = ImageFont.truetype(font_path(font_name), height)
     sheet = Image.new("L", (_SIDE * _FINE,) * 2)
     draw = ImageDraw.Draw(sheet)
