@@ -5,6 +5,7 @@ from scipy.fft import dct
 from skimage import data
 
 from gpdenoise import estimators, grain, metrics
+from gpdenoise.estimates import bm3d
 from gpdenoise.estimates.bm3d import Bm3d
 from gpdenoise.patches.matching import Search, match
 from gpdenoise.steps import Observed
@@ -52,6 +53,13 @@ def test_both_passes_match_the_definition(plane):
     assert_allclose(basic, naive_pass(plane, None, match(plane, hard), 2.7), atol=1e-4)
     final = naive_pass(plane, basic, match(basic, wiener), None)
     assert_allclose(Bm3d(hard, wiener)(noisy)[0], final, atol=1e-4)
+
+
+def test_the_matrices_do_what_the_butterflies_do(plane, monkeypatch):
+    monkeypatch.setitem(bm3d._TRANSFORMS, "by matrices", bm3d._TRANSFORMS["dct"])
+    search = Search(8, 16, 4)
+    found = Bm3d(search, transform="by matrices")(Observed.white(plane[None]))[0]
+    assert_allclose(found, naive_pass(plane, None, match(plane, search), 2.7), atol=1e-4)
 
 
 @pytest.mark.parametrize("transform", ["dct", "bior1.5"])

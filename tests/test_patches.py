@@ -20,15 +20,24 @@ def naive_costs(plane, y, x, search):
     dy, dx = np.indices(patches.shape[:2]) - np.array([y, x])[:, None, None]
     costs = ((patches - patches[y, x]) ** 2).sum((2, 3)) + search.toll * np.hypot(dy, dx)
     reach = search.window // 2
-    return np.where((-reach <= dy) & (dy < reach) & (-reach <= dx) & (dx < reach), costs, np.inf)
+    inside = (-reach <= dy) & (dy < reach) & (-reach <= dx) & (dx < reach)
+    if search.cross:
+        inside &= ((dy >= -4) & (dy < 4)) | ((dx >= -8) & (dx < 8))
+    return np.where(inside, costs, np.inf)
 
 
 @pytest.mark.parametrize("scale", [0, 1, 1e6])
 @pytest.mark.parametrize(
-    "search", [Search(8, 16, 4), Search(25, 32, 8, toll=2.0), Search(16, 48, 3, size=9)]
+    "search",
+    [
+        Search(8, 16, 4),
+        Search(25, 32, 8, toll=2.0),
+        Search(16, 48, 3, size=9),
+        Search(8, 32, 4, toll=0.5, cross=True),
+    ],
 )
 def test_matching_finds_the_nearest_patches(search, scale):
-    plane = random(24, 72) * np.float32(scale)
+    plane = random(24, 120) * np.float32(scale)
     groups = match(plane, search)
     assert_array_equal(groups[:, 0], grid(plane.shape, search.size, search.stride))
     for group in groups:
@@ -69,11 +78,12 @@ def test_gathering_copies_patches_and_pads_with_zeros(size, width):
 
 @pytest.mark.parametrize("size", [8, 9])
 def test_blending_is_the_weighted_mean(size):
-    shape, window = (14, 23), bell(size, 2.0)
+    shape, profile = (14, 23), bell(size, 2.0)
+    window = np.outer(profile, profile)
     positions = grid(shape, size, 3)
     rows = random(len(positions), 128 if size == 9 else 64)
     weights = np.exp(random(len(positions), seed=1))
-    blend, sums = Blend(shape, window), np.zeros((2, *shape))
+    blend, sums = Blend(shape, profile), np.zeros((2, *shape))
     blend.add(rows, positions, weights)
     for row, position, weight in zip(rows, positions, weights, strict=True):
         y, x = divmod(position, shape[1])

@@ -28,7 +28,9 @@ def normalised(grain: Array) -> Array:
 
 
 def coefficient_variance(grain: Array, basis: Array) -> Array:
-    """The noise in each coefficient of the separable transform whose rows are `basis`."""
+    """The noise in each coefficient of a separable transform. `basis` has rows of unit length."""
+    if not grain.any():
+        return np.ones((len(basis),) * 2)
     response = np.abs(np.fft.fft(basis, 32)) ** 2 / 32
     return response @ amplitude(grain, (32, 32)) ** 2 @ response.T
 

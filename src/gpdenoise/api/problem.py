@@ -131,7 +131,8 @@ class Problem:
 
         data = np.ma.getdata(pixels)[core]
         mean = np.empty(pixels.shape, result_type(pixels.dtype))
-        mean[core] = data
+        if "S" in letters and self.axes.length("S") > self.axes.colours:
+            mean[core] = data  # for the sake of alpha
         std = np.zeros(mean.shape, mean.dtype) if self.with_std else None
         run(
             self.pipeline,

@@ -8,14 +8,15 @@ import numpy as np
 from gpdenoise.arrays import Array, Floats, Indices, Planes
 from gpdenoise.grain import coefficient_variance
 from gpdenoise.parts import part
+from gpdenoise.patches.dct import dct
 from gpdenoise.patches.jit import kernel, step
 from gpdenoise.patches.matching import Search, match, thinned
-from gpdenoise.patches.rows import Blend, aligned, batches, gather
-from gpdenoise.patches.simd import X8, X64, at, exceeds, load, splat, store, total
+from gpdenoise.patches.rows import Blend, Canvas, add_patch, aligned, read_patch
+from gpdenoise.patches.simd import X8, X32, at, exceeds, load, splat, store, total
 from gpdenoise.steps import Observed
 
 SIZE = 8
-_KAISER = np.outer(np.kaiser(SIZE, 2.0), np.kaiser(SIZE, 2.0)).astype(np.float32)
+_KAISER = np.kaiser(SIZE, 2.0).astype(np.float32)
 _ROOT_HALF = np.float32(np.sqrt(0.5))
 
 
@@ -77,6 +78,8 @@ class Bm3d:
 
 # The cheap estimate that the network and the presets start from.
 PILOT = Bm3d(Search(count=8, window=16, stride=4), threshold=3.0)
+# The same, with more of the image's repeats in reach.
+WIDE_PILOT = Bm3d(Search(count=8, window=48, stride=4, toll=0.3, cross=True), threshold=3.0)
 # The paper's groups, transforms and threshold.
 FULL = Bm3d(Search(count=16, window=48, stride=4), Search(count=32, window=48, stride=2), "bior1.5")
 
@@ -95,78 +98,103 @@ def _filter(
     """
     basis = _TRANSFORMS[transform]
     noise_var = (level**2 * coefficient_variance(grain, basis[0])).astype(np.float32)
-    blend, scratch = Blend(noisy.shape, _KAISER), aligned((SIZE, SIZE))
-    rows = guide_rows = None
-    for batch in batches(groups):
-        rows = gather(noisy, batch, SIZE, rows)
-        if guide is not None:
-            guide_rows = gather(guide, batch, SIZE, guide_rows)
-        weights = np.empty(batch.shape, np.float32)
-        _shrink_groups(rows, guide_rows, basis, noise_var, scratch, weights)
-        blend.add(rows, batch, weights)
+    blend, scratch = Blend(noisy.shape, _KAISER), aligned((2 * groups.shape[1] + 1, SIZE, SIZE))
+    _filter_groups(
+        noisy,
+        guide,
+        groups,
+        None if transform == "dct" else basis,
+        noise_var,
+        scratch,
+        blend.canvas,
+    )
     return blend.mean()
 
 
 @step
 def _multiply(left: Floats, i: int, right: Floats, j: int, out: Floats, k: int) -> None:
     """The product of the 8×8 matrices at flat indices `i` and `j`, written at `k`."""
-    r0, r1 = load(right, j, X8), load(right, j + 8, X8)
-    r2, r3 = load(right, j + 16, X8), load(right, j + 24, X8)
-    r4, r5 = load(right, j + 32, X8), load(right, j + 40, X8)
-    r6, r7 = load(right, j + 48, X8), load(right, j + 56, X8)
-    for y in range(SIZE):
-        n = i + 8 * y
-        row = r0 * at(left, n) + r1 * at(left, n + 1) + r2 * at(left, n + 2) + r3 * at(left, n + 3)
-        row = row + r4 * at(left, n + 4) + r5 * at(left, n + 5)
-        store(out, k + 8 * y, row + r6 * at(left, n + 6) + r7 * at(left, n + 7))
+    for y in range(0, 64, SIZE):
+        row = splat(0.0, X8)
+        for n in range(SIZE):
+            row += load(right, j + 8 * n, X8) * at(left, i + y + n)
+        store(out, k + y, row)
 
 
 @step
-def _transform(rows: Floats, first: int, basis: Floats, inverse: bool, scratch: Floats) -> None:
-    """A group's 3-D transform, in place: `basis` over each patch, and Haar across them."""
-    count, matrix = rows.shape[1], 128 if inverse else 0
-    for patch in range(first, first + 64 * count, 64):
-        _multiply(rows, patch, basis, matrix + 64, scratch, 0)
-        _multiply(basis, matrix, scratch, 0, rows, patch)
+def _transform(scratch: Floats, first: int, basis: Floats | None, inverse: bool) -> None:
+    """One patch's 2-D transform, in place: the DCT if there is no basis."""
+    if basis is None:
+        dct(scratch, first, inverse)
+    else:
+        matrix, spare = 128 if inverse else 0, scratch.size - 64
+        _multiply(scratch, first, basis, matrix + 64, scratch, spare)
+        _multiply(basis, matrix, scratch, spare, scratch, first)
+
+
+@step
+def _haar(scratch: Floats, first: int, count: int, inverse: bool) -> None:
+    """The transform across a group's patches, in place."""
     gap = count // 2 if inverse else 1
     while 0 < gap < count:
-        for patch in range(first, first + 64 * count, 128 * gap):
-            a, b = load(rows, patch, X64), load(rows, patch + 64 * gap, X64)
-            store(rows, patch, (a + b) * _ROOT_HALF)
-            store(rows, patch + 64 * gap, (a - b) * _ROOT_HALF)
+        patch = first
+        while patch < first + 64 * count:
+            for index in (patch, patch + 32):
+                a, b = load(scratch, index, X32), load(scratch, index + 64 * gap, X32)
+                store(scratch, index, (a + b) * _ROOT_HALF)
+                store(scratch, index + 64 * gap, (a - b) * _ROOT_HALF)
+            patch += 128 * gap
         gap = gap // 2 if inverse else gap * 2
 
 
+@step
+def _spectra(
+    plane: Floats, group: Indices, basis: Floats | None, scratch: Floats, first: int
+) -> float:
+    """A group's 3-D transform, less its mean, which is returned: zero must not be special."""
+    for member in range(len(group)):
+        read_patch(plane, at(group, member), X8, scratch, first + 64 * member)
+    _haar(scratch, first, len(group), False)
+    for member in range(len(group)):
+        _transform(scratch, first + 64 * member, basis, False)
+    level, scratch[first // 64, 0, 0] = at(scratch, first), 0
+    return level
+
+
 @kernel
-def _shrink_groups(
-    rows: Floats,
+def _filter_groups(
+    noisy: Floats,
     guide: Floats | None,
-    basis: Floats,
+    groups: Indices,
+    basis: Floats | None,
     noise_var: Floats,
     scratch: Floats,
-    weights: Floats,
+    canvas: Canvas,
 ) -> None:
-    """Filter each group in place, and weigh it by the inverse of the noise that it keeps."""
-    count = rows.shape[1]
-    for group in range(len(rows)):
-        first = group * count * 64
-        _transform(rows, first, basis, False, scratch)
+    """Each group is weighed by the inverse of the noise that it keeps."""
+    count = groups.shape[1]
+    for number in range(len(groups)):
+        group, kept = groups[number], np.float32(1)
+        level = _spectra(noisy, group, basis, scratch, 0)
         if guide is not None:
-            _transform(guide, first, basis, False, scratch)
-            guide[group, 0, 0] = 0
-        # The group's mean is set aside, so that the result does not depend on where zero is.
-        level, rows[group, 0, 0] = rows[group, 0, 0], 0
-        kept = splat(0.0, X8)
-        for index in range(first, first + count * 64, 8):
-            spectrum, noise = load(rows, index, X8), load(noise_var, index & 63, X8)
-            if guide is None:
-                gain = exceeds(spectrum * spectrum, noise)
-            else:
-                power = load(guide, index, X8) * load(guide, index, X8)
-                gain = power / (power + noise)
-            store(rows, index, spectrum * gain)
-            kept += gain * gain
-        rows[group, 0, 0] = level
-        _transform(rows, first, basis, True, scratch)
+            _spectra(guide, group, basis, scratch, 64 * count)
         for member in range(count):
-            weights[group, member] = 1 / (total(kept) + 1)
+            gains = splat(0.0, X8)
+            for y in range(SIZE):
+                index = 64 * member + 8 * y
+                spectrum, noise = load(scratch, index, X8), load(noise_var, 8 * y, X8)
+                if guide is None:
+                    gain = exceeds(spectrum * spectrum, noise)
+                else:
+                    expected = load(scratch, index + 64 * count, X8)
+                    gain = expected * expected / (expected * expected + noise)
+                store(scratch, index, spectrum * gain)
+                gains += gain * gain
+            kept += total(gains)
+            if member == 0:
+                scratch[0, 0, 0] = level
+            if member == 0 or total(gains) > 0:  # a threshold leaves nothing of most
+                _transform(scratch, 64 * member, basis, True)
+        _haar(scratch, 0, count, True)
+        for member in range(count):
+            add_patch(scratch, 64 * member, X8, canvas, at(group, member), np.float32(1) / kept)

@@ -15,7 +15,7 @@ from gpdenoise import estimates, gp
 from gpdenoise.parts import PARTS
 from gpdenoise.pipeline.tile import Pipeline
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2**30  # once unpacked
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),

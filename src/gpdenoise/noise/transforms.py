@@ -43,10 +43,12 @@ class Affine(Transform):
         self._scale, self._shift = scale, shift
 
     def forward(self, noisy: Array) -> Array:
-        return (noisy + self._shift) / self._scale
+        shifted = noisy + self._shift
+        return np.divide(shifted, self._scale, out=shifted)
 
     def inverse(self, estimate: Array) -> Array:
-        return estimate * self._scale - self._shift
+        scaled = estimate * self._scale
+        return np.subtract(scaled, self._shift, out=scaled)
 
     def std(self, estimate: Array, std: Array) -> Array:
         return std * self._scale

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from gpdenoise.patches.jit import kernel, step
 from gpdenoise.patches.rows import aligned, corners
 from gpdenoise.patches.simd import (
     X16,
+    X32,
     Width,
     at,
     high_bits,
@@ -26,6 +28,7 @@ from gpdenoise.patches.simd import (
 # Surrounds the plane, so that a candidate that leaves it is never among the nearest.
 _FAR = 1e15
 _LAST_KEY = 0xFFFFFFFF
+_STRIP = 22  # references side by side, whose cells fit in the cache
 
 
 @part("search")
@@ -38,6 +41,7 @@ class Search:
     stride: int  # between references: divides the patch size and the plane's sides
     size: int = 8
     toll: float = 0.0  # added to a squared distance for each pixel between the two patches
+    cross: bool = False  # search only a cross in that square: far repeats lie mostly along the axes
 
     def __post_init__(self) -> None:
         fits = self.window in (16, 32, 48, 64) and 0 < self.count <= 64 and 0 < self.size <= 64
@@ -46,8 +50,9 @@ class Search:
 
 
 class _Candidates(NamedTuple):
-    """The offsets in a window, row by row."""
+    """The offsets in a window, in blocks of 4 rows and 16 columns."""
 
+    blocks: Indices  # where each starts in the padded plane
     numbers: Array
     offsets: Indices  # as flat positions
     tolls: Floats
@@ -61,7 +66,8 @@ def match(plane: Floats, search: Search, among: Floats | None = None) -> Indices
     """
     height, width = plane.shape
     reach, span = search.window // 2, search.size // search.stride
-    places = math.prod(np.clip(np.array(plane.shape) - search.size + 1, 0, reach))  # from a corner
+    square = 8 if search.cross else reach  # of candidates, from a reference in a corner
+    places = math.prod(min(max(side - search.size + 1, 0), square) for side in plane.shape)
     if height % search.stride or width % search.stride or places < search.count:
         raise ValueError(f"a plane of shape {plane.shape} does not suit {search}")
     if among is None:
@@ -69,19 +75,32 @@ def match(plane: Floats, search: Search, among: Floats | None = None) -> Indices
     else:
         padded = np.pad(among, reach, mode="edge")
 
-    count = search.window**2
-    dy, dx = np.indices((search.window,) * 2, np.int32).reshape(2, count) - reach
-    candidates = _Candidates(
-        np.arange(count, dtype=np.uint32),
-        dy * width + dx,
-        (search.toll * np.hypot(dy, dx)).astype(np.float32),
-        (count - 1).bit_length(),
-    )
-    rows, columns = height // search.stride, width // search.stride
-    cells, keys = aligned((span, columns, count), zeroed=False), aligned((count,)).view(np.uint32)
+    candidates = _candidates(search, width, among is None)
+    count, rows, columns = len(candidates.tolls), height // search.stride, width // search.stride
+    cells = aligned((span, min(columns, _STRIP + span), count), zeroed=False)
+    keys = aligned((count + 32,)).view(np.uint32)
+    widths = lanes(search.stride), lanes(span)
     groups = np.empty((rows - span + 1, columns - span + 1, search.count), np.int32)
-    _match(plane, padded, among is None, lanes(search.stride), candidates, cells, keys, groups)
+    _match(plane, padded, among is None, widths, candidates, cells, keys, groups)
     return groups.reshape(-1, search.count)
+
+
+@lru_cache(maxsize=16)
+def _candidates(search: Search, width: int, without_reference: bool) -> _Candidates:
+    reach = search.window // 2
+    blocks = np.array(
+        [
+            (top, left)
+            for top in range(-reach, reach, 4)
+            for left in (range(-reach, reach, 16) if -4 <= top < 4 or not search.cross else [-8])
+        ]
+    )
+    dy, dx = (blocks.T[..., None] + np.indices((4, 16)).reshape(2, 1, -1)).reshape(2, -1)
+    numbers, tolls = aligned(dy.shape).view(np.uint32), aligned(dy.shape)
+    numbers[:], tolls[:] = np.arange(len(dy)), search.toll * np.hypot(dy, dx)
+    tolls[without_reference & (dy == 0) & (dx == 0)] = np.inf
+    starts = (blocks + reach) @ [width + search.window, 1]
+    return _Candidates(starts, numbers, dy * width + dx, tolls, (len(dy) - 1).bit_length())
 
 
 def thinned(groups: Indices, shape: tuple[int, ...], search: Search, every: int) -> Indices:
@@ -93,58 +112,73 @@ def thinned(groups: Indices, shape: tuple[int, ...], search: Search, every: int)
 
 @step
 def _cell_distances(
-    plane: Floats, padded: Floats, top: int, left: int, cell: Width, cells: Floats, out: int
+    plane: Floats,
+    padded: Floats,
+    top: int,
+    left: int,
+    cell: Width,
+    blocks: Indices,
+    cells: Floats,
+    out: int,
 ) -> None:
     """Squared distances from one stride × stride cell to the cell at each candidate offset."""
-    # With the stride known to the compiler, the loops unroll and neighbouring offsets share loads.
-    pitch, stride = padded.shape[1], len(cell)
-    window, corner = pitch - plane.shape[1], top * pitch + left
-    for dy in range(0, window, 4):
-        for dx in range(0, window, 16):
-            a = b = c = d = splat(0.0, X16)
-            for y in range(stride):
-                for x in range(stride):
-                    pixel = at(plane, (top + y) * plane.shape[1] + left + x)
-                    first = corner + (dy + y) * pitch + dx + x
-                    error = load(padded, first, X16) - pixel
-                    a += error * error
-                    error = load(padded, first + pitch, X16) - pixel
-                    b += error * error
-                    error = load(padded, first + 2 * pitch, X16) - pixel
-                    c += error * error
-                    error = load(padded, first + 3 * pitch, X16) - pixel
-                    d += error * error
-            index = out + dy * window + dx
-            store(cells, index, a)
-            store(cells, index + window, b)
-            store(cells, index + 2 * window, c)
-            store(cells, index + 3 * window, d)
+    # With the stride known to the compiler, the loop unrolls and a block's rows share their loads.
+    pitch = padded.shape[1]
+    for block in range(len(blocks)):
+        a = b = c = d = splat(0.0, X16)
+        for x in range(len(cell)):
+            for y in range(len(cell)):
+                pixel = at(plane, (top + y) * plane.shape[1] + left + x)
+                first = at(blocks, block) + (top + y) * pitch + left + x
+                error = load(padded, first, X16) - pixel
+                a += error * error
+                error = load(padded, first + pitch, X16) - pixel
+                b += error * error
+                error = load(padded, first + 2 * pitch, X16) - pixel
+                c += error * error
+                error = load(padded, first + 3 * pitch, X16) - pixel
+                d += error * error
+        index = out + 64 * block
+        store(cells, index, a)
+        store(cells, index + 16, b)
+        store(cells, index + 32, c)
+        store(cells, index + 48, d)
 
 
 @step
-def _patch_keys(cells: Floats, column: int, candidates: _Candidates, keys: Array) -> None:
-    """Sum a patch's cells, and put each candidate's number in its distance's lowest bits."""
-    span, columns, count = cells.shape
-    numbers, _, tolls, bits = candidates
+def _patch_keys(
+    cells: Floats, column: int, span: Width, candidates: _Candidates, keys: Array
+) -> None:
+    """Sum a patch's cells, and put each candidate's number in its distance's lowest bits.
+
+    The keys are in rows of 32, and one more row holds the least of each column.
+    """
+    _, columns, count = cells.shape
+    _, numbers, _, tolls, bits = candidates
+    least = splat(_LAST_KEY, X32)
     for first in range(0, count, 32):
-        low, high = load(tolls, first, X16), load(tolls, first + 16, X16)
-        for y in range(span):
-            for x in range(span):
-                index = (y * columns + column + x) * count + first
-                low += load(cells, index, X16)
-                high += load(cells, index + 16, X16)
-        store(keys, first, high_bits(low, bits) | load(numbers, first, X16))
-        store(keys, first + 16, high_bits(high, bits) | load(numbers, first + 16, X16))
+        distances = load(tolls, first, X32)
+        for y in range(len(span)):
+            for x in range(len(span)):
+                distances += load(cells, (y * columns + column + x) * count + first, X32)
+        row = high_bits(distances, bits) | load(numbers, first, X32)
+        store(keys, first, row)
+        least = minimum(least, row)
+    store(keys, count, least)
 
 
 @step
-def _next_key(keys: Array, floor: int) -> int:
-    """The least key from `floor` up: subtraction wraps the smaller ones round to the top."""
-    even = odd = splat(_LAST_KEY, X16)
-    for first in range(0, len(keys), 32):
-        even = minimum(even, load(keys, first, X16) - floor)
-        odd = minimum(odd, load(keys, first + 16, X16) - floor)
-    return smallest(minimum(even, odd)) + floor
+def _take_nearest(keys: Array, bits: int) -> int:
+    """Remove the least key and give its number. Only its own column is searched again."""
+    count = len(keys) - 32
+    number = smallest(load(keys, count, X32)) & np.uint32((1 << bits) - 1)
+    column = np.uint64(number & 31)
+    keys[np.uint64(number)] = even = odd = np.uint32(_LAST_KEY)
+    for first in range(0, count, 64):
+        even = min(even, at(keys, first + np.int64(column)))
+        odd = min(odd, at(keys, first + 32 + np.int64(column)))
+    keys[np.uint64(count) + column] = min(even, odd)
+    return number
 
 
 @kernel
@@ -152,30 +186,27 @@ def _match(
     plane: Floats,
     padded: Floats,
     reference_leads: bool,
-    cell: Width,
+    widths: tuple[Width, Width],
     candidates: _Candidates,
     cells: Floats,
     keys: Array,
     groups: Indices,
 ) -> None:
     # Overlapping references share cells, so each pixel meets each offset once. `cells` is a ring.
-    span, columns, count = cells.shape
-    window, stride = padded.shape[1] - plane.shape[1], len(cell)
-    for row in range(groups.shape[0] + span - 1):
-        for column in range(columns):
-            out = (row % span * columns + column) * count
-            _cell_distances(plane, padded, row * stride, column * stride, cell, cells, out)
-        top = row - span + 1
-        if top < 0:
-            continue
-        for column in range(groups.shape[1]):
-            _patch_keys(cells, column, candidates, keys)
-            reference, floor = (top * plane.shape[1] + column) * stride, 0
-            if reference_leads:
-                keys[window // 2 * (window + 1)] = _LAST_KEY
-                groups[top, column, 0] = reference
-            for rank in range(int(reference_leads), groups.shape[2]):
-                key = _next_key(keys, floor)
-                number = key & ((1 << candidates.bits) - 1)
-                groups[top, column, rank] = reference + at(candidates.offsets, number)
-                floor = key + 1
+    cell, span = widths
+    stride, shared, (_, columns, count) = len(cell), len(span) - 1, cells.shape
+    for strip in range(0, groups.shape[1], columns - shared):
+        for row in range(groups.shape[0] + shared):
+            for column in range(min(columns, groups.shape[1] + shared - strip)):
+                out = (row % len(span) * columns + column) * count
+                y, x = row * stride, (strip + column) * stride
+                _cell_distances(plane, padded, y, x, cell, candidates.blocks, cells, out)
+                if row < shared or column < shared:
+                    continue
+                _patch_keys(cells, column - shared, span, candidates, keys)
+                reference = (y * plane.shape[1] + x) - shared * stride * (plane.shape[1] + 1)
+                group = groups[row - shared, strip + column - shared]
+                group[0] = reference
+                for rank in range(int(reference_leads), len(group)):
+                    number = _take_nearest(keys, candidates.bits)
+                    group[rank] = reference + at(candidates.offsets, number)

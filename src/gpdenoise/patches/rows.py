@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from gpdenoise.arrays import Array, Floats, Indices
-from gpdenoise.patches.jit import kernel
-from gpdenoise.patches.simd import Width, at, lanes, load, store
+from gpdenoise.patches.jit import kernel, step
+from gpdenoise.patches.simd import X64, Width, at, lanes, load, splat, store
 
 # Patches handled at once: a megabyte or so, which stays in cache from one kernel to the next.
 BATCH = 3200
@@ -61,55 +62,79 @@ def gather(plane: Floats, positions: Indices, size: int, out: Floats | None = No
 
 
 def bell(size: int, spread: float) -> Floats:
-    """A Gaussian window over a patch; `spread` is its standard deviation in pixels."""
-    profile = np.exp(-0.5 * ((np.arange(size) - (size - 1) / 2) / spread) ** 2)
-    return np.outer(profile, profile).astype(np.float32)
+    """A Gaussian profile across a patch; `spread` is its standard deviation in pixels."""
+    return np.exp(-0.5 * ((np.arange(size) - (size - 1) / 2) / spread) ** 2).astype(np.float32)
+
+
+class Canvas(NamedTuple):
+    window: Floats
+    sums: Floats
+    weights: Floats  # flat, and at each patch's corner alone
 
 
 class Blend:
-    """The weighted average of overlapping patches."""
+    """The weighted average of overlapping patches, whose window has `profile` along each axis."""
 
-    def __init__(self, shape: tuple[int, ...], window: Floats) -> None:
-        self._window = window
-        self._sum = np.zeros(shape, np.float32)
-        self._weight = np.zeros(shape, np.float32)
+    def __init__(self, shape: tuple[int, ...], profile: Floats) -> None:
+        self._profile = profile
+        # Zeros before the plane, and after it, spare `_spread` from testing for the edges.
+        self._first = len(profile) * shape[1]
+        self._weights = aligned((self._first + math.prod(shape) + 64,))
+        window, sums = np.outer(profile, profile), np.zeros(shape, np.float32)
+        self.canvas = Canvas(window, sums, self._weights[self._first :])
 
     def add(self, rows: Floats, positions: Indices, weights: Floats) -> None:
         """Add patches, each with a weight that multiplies the window."""
-        rows, width = rows.reshape(positions.size, -1), lanes(len(self._window))
-        _scatter(
-            rows, positions.ravel(), weights.ravel(), self._window, width, self._sum, self._weight
-        )
+        rows, width = rows.reshape(positions.size, -1), lanes(len(self.canvas.window))
+        _scatter(rows, positions.ravel(), weights.ravel(), width, self.canvas)
 
     def mean(self) -> Floats:
-        return self._sum / self._weight
+        """The average. The blend is used up."""
+        sums = self.canvas.sums
+        for gap in (1, sums.shape[1]):
+            _spread(self._weights, self._first, gap, self._profile)
+        return np.divide(sums, self.canvas.weights[: sums.size].reshape(sums.shape), out=sums)
+
+
+@step
+def read_patch(plane: Floats, corner: int, width: Width, rows: Floats, first: int) -> None:
+    """Copy one patch to the flat index `first`."""
+    for y in range(len(width)):
+        store(rows, first + y * len(width), load(plane, corner + y * plane.shape[1], width))
+
+
+@step
+def add_patch(
+    rows: Floats, first: int, width: Width, canvas: Canvas, corner: int, patch_weight: float
+) -> None:
+    window, sums, weights = canvas
+    weights[np.uint64(corner)] += patch_weight
+    for y in range(len(width)):
+        index = corner + y * sums.shape[1]
+        weight = load(window, y * len(width), width) * patch_weight
+        pixels = load(rows, first + y * len(width), width)
+        store(sums, index, load(sums, index, width) + pixels * weight)
 
 
 @kernel
 def _gather(plane: Floats, positions: Indices, width: Width, rows: Floats) -> None:
-    size, pitch = len(width), plane.shape[1]
     for i in range(len(positions)):
-        corner = at(positions, i)
-        for y in range(size):
-            store(rows, i * rows.shape[1] + y * size, load(plane, corner + y * pitch, width))
+        read_patch(plane, at(positions, i), width, rows, i * rows.shape[1])
 
 
 @kernel
 def _scatter(
-    rows: Floats,
-    positions: Indices,
-    weights: Floats,
-    window: Floats,
-    width: Width,
-    sums: Floats,
-    weight_sums: Floats,
+    rows: Floats, positions: Indices, weights: Floats, width: Width, canvas: Canvas
 ) -> None:
-    size, pitch = len(width), sums.shape[1]
     for i in range(len(positions)):
-        corner, patch_weight = at(positions, i), at(weights, i)
-        for y in range(size):
-            index = corner + y * pitch
-            weight = load(window, y * size, width) * patch_weight
-            pixels = load(rows, i * rows.shape[1] + y * size, width)
-            store(sums, index, load(sums, index, width) + pixels * weight)
-            store(weight_sums, index, load(weight_sums, index, width) + weight)
+        add_patch(rows, i * rows.shape[1], width, canvas, at(positions, i), at(weights, i))
+
+
+@kernel
+def _spread(weights: Floats, first: int, gap: int, profile: Floats) -> None:
+    """Convolve along one axis, in place. No corner is so near the edge that its row wraps round."""
+    for index in range(first + (len(weights) - first - 64) // 64 * 64, first - 1, -64):
+        summed = splat(0.0, X64)
+        for k in range(len(profile)):
+            summed += load(weights, index - k * gap, X64) * at(profile, k)
+        store(weights, index, summed)

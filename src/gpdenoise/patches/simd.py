@@ -141,6 +141,12 @@ def smallest(_: Any, vector: Any) -> Any:
     return types.uint32(vector), emit
 
 
+def shuffle(*picks: int) -> Any:
+    """An operation that picks lanes from two vectors, whose lanes are numbered end to end."""
+    mask = ir.Constant(ir.VectorType(cgutils.int32_t, len(picks)), picks)
+    return _lanewise(lambda builder, a, b: builder.shuffle_vector(a, b, mask), None)
+
+
 def _lanewise(on_floats: Callable[..., Any] | None, on_integers: Callable[..., Any] | None) -> Any:
     """An operation on two vectors, from the LLVM builder calls for each kind of lane."""
 

@@ -63,7 +63,8 @@ class Frame:
         return self._unit + self.cropped(estimate - self._noisy.planes)
 
     def _planes(self, unit: Array) -> Planes:
-        return self.padded((unit - self._level).clip(-_LARGEST, _LARGEST))
+        centred = unit - self._level
+        return self.padded(centred.clip(-_LARGEST, _LARGEST, out=centred))
 
     def padded(self, values: Array) -> Floats:
         return np.ascontiguousarray(np.pad(values.astype(np.float32), self._padding, "symmetric"))

@@ -68,8 +68,11 @@ def run(
         for index, solved in zip(job.run, series, strict=True):
             for out, result in zip((mean, std), solved.in_image_units(), strict=True):
                 if out is not None and result is not None:
-                    core = result[:, *job.tile.core_in_window]
-                    axes.arranged(out)[plane(index)][:, *job.tile.core] = core
+                    # A sample at a time: NumPy copies slowly along an axis of length 3.
+                    for target, sample in zip(
+                        axes.arranged(out)[plane(index)], result, strict=True
+                    ):
+                        target[job.tile.core] = sample[job.tile.core_in_window]
 
     jobs = [
         _Job(tile, plane, planes[first : first + span])

@@ -16,6 +16,10 @@ from gpdenoise.pipeline.threads import stop_if_cancelled
 from gpdenoise.pipeline.tiles import Tiling
 from gpdenoise.steps import Observed, Step
 
+# Once it has freed a block this large, glibc keeps a tile's temporary arrays for the next, where it
+# would return them to the system and fault them in again (mallopt(3), M_MMAP_THRESHOLD).
+np.empty(31 << 20, np.uint8)
+
 
 @part("pipeline")
 @dataclass(frozen=True, eq=False, repr=False)
