@@ -17,7 +17,6 @@ from gpdenoise.cli.fit import fit as command
 from gpdenoise.estimates.snis import Snis
 from gpdenoise.fitting.pieces import Piece
 from gpdenoise.fitting.relatives import hold_back, relatives
-from gpdenoise.gp.guard import _line_clues
 from gpdenoise.models import model as models
 
 PAGES, CLEAN = [page(seed) for seed in range(6)], page(99, (8, 8))
@@ -72,6 +71,18 @@ def test_a_spot_that_no_example_has_survives(outcome):
         for model in ("fast", outcome.model)
     )
     assert fitted > 0.9 * base > 35
+
+
+@pytest.mark.parametrize("depth", [40, 80])
+def test_a_pencil_stroke_survives_as_well_as_under_the_base(outcome, depth):
+    y, x = np.indices(CLEAN.shape)
+    stroke = -depth * (abs(y - 20 - 0.4 * x) < 1.1) * CLEAN / 230
+
+    def kept(model):
+        plain, marked = (gpdenoise.denoise(noisy(CLEAN + s), 40, model=model) for s in (0, stroke))
+        return np.vdot(marked - plain, stroke) / np.vdot(stroke, stroke)
+
+    assert kept(outcome.model) > max(kept("fast"), 0.6)
 
 
 def test_a_saved_model_stands_alone(outcome, tmp_path, monkeypatch):
@@ -218,13 +229,3 @@ def test_the_command_names_the_file_at_fault(tmp_path, capsys):
     assert run_command(tmp_path, "-o", tmp_path / "m.gpd", "--noisy", tmp_path / "twins") == 1
     assert "tiny.png is missing" in capsys.readouterr().err
     assert not (tmp_path / "m.gpd").exists()
-
-
-@pytest.mark.parametrize("degrees", [0, 30, 45, 100, 160])
-def test_the_guard_sees_a_faint_line_at_any_angle(degrees):
-    y, x = np.indices((64, 70)) - 33.5
-    line = np.abs(y * np.cos(np.radians(degrees)) - x * np.sin(np.radians(degrees))) < 1
-    noise = np.random.default_rng(0).standard_normal(line.shape, np.float32)
-    (_, without), (_, seen) = _line_clues(noise), _line_clues(noise + np.float32(1.5) * line)
-    assert seen.shape == (16, 18)
-    assert seen[8, 8] > without.max()

@@ -34,11 +34,15 @@ def spot(height: float) -> Mark:
     return mark
 
 
-def stroke(depth: float) -> Mark:
+def stroke(depth: float, sway: float = 0) -> Mark:
+    """From side to side, and swaying up and down by so many pixels in waves of 60."""
+
     def mark(clean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         sheet = Image.new("L", (SIDE * FINE,) * 2)
-        ends = np.array([0, rng.random(), 1, rng.random()]) * sheet.width
-        ImageDraw.Draw(sheet).line(ends.tolist(), 255, 2 * FINE)
+        x = np.linspace(0, SIDE, 49 if sway else 2)
+        y = np.linspace(*rng.random(2) * SIDE, len(x)) + sway * np.sin(x * 2 * np.pi / 60)
+        path = (np.column_stack([x, y]) * FINE).ravel().tolist()
+        ImageDraw.Draw(sheet).line(path, 255, 2 * FINE, "curve")
         return clean * (1 - depth / PEAK * np.asarray(sheet.reduce(FINE)) / 255)
 
     return mark
@@ -61,6 +65,8 @@ CASES: dict[str, tuple[str, Mark]] = {
     "bright spot, 8 pixels wide, 2 σ": ("brain-mri", spot(60)),
     "pencil stroke, 2 pixels wide, 1 σ": ("text", stroke(50)),
     "pencil stroke, 2 pixels wide, 2 σ": ("text", stroke(100)),
+    "wavy stroke, 1 σ": ("text", stroke(50, sway=6)),
+    "wavy stroke, 2 σ": ("text", stroke(100, sway=6)),
     "foreign glyph": ("text", glyph),
 }
 

@@ -8,18 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from gpdenoise.arrays import Planes
+from gpdenoise.arrays import Floats, Planes
 from gpdenoise.parts import part
 from gpdenoise.steps import Observed
 
 
-@lru_cache(maxsize=8)
-def _session(graph: bytes) -> Any:
-    # ONNX Runtime sends telemetry unless it is told not to before it is imported.
+def runtime() -> Any:
+    """ONNX Runtime, which sends telemetry unless it is told not to before it is imported."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def feed(noisy: Planes, pilot: Planes, grain: Floats) -> dict[str, Floats]:
+    inputs = {"noisy": noisy, "pilot": pilot, "grain": grain}
+    return {name: np.ascontiguousarray(values)[None] for name, values in inputs.items()}
+
+
+@lru_cache(maxsize=8)
+def session(graph: bytes) -> Any:
+    onnxruntime = runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # tiles are the unit of parallel work
     options.enable_mem_pattern = False  # or each new tile shape would reserve memory of its own
@@ -44,12 +54,12 @@ class Network:
 
     def __call__(self, noisy: Observed, earlier: Sequence[Planes]) -> Planes:
         turns, mirror = self.view % 4, -1 if self.view >= 4 else 1
-        feed = {
-            name: np.ascontiguousarray(np.rot90(planes[:, ::mirror], turns, (1, 2)))[None]
-            for name, planes in (("noisy", noisy.planes), ("pilot", earlier[self.pilot]))
-        }
-        session = _session(self.grey if len(noisy.planes) == 1 else self.colour)
-        (estimate,) = session.run(None, {**feed, "grain": noisy.grain[None]})
+        seen, pilot = (
+            np.rot90(planes[:, ::mirror], turns, (1, 2))
+            for planes in (noisy.planes, earlier[self.pilot])
+        )
+        graph = self.grey if len(noisy.planes) == 1 else self.colour
+        (estimate,) = session(graph).run(None, feed(seen, pilot, noisy.grain))
         estimate = np.ascontiguousarray(np.rot90(estimate[0], -turns, (1, 2))[:, ::mirror])
         if noisy.grain.any():
             # Coarse noise hides a small bias from the training loss, and it would shift the hue.

@@ -20,7 +20,11 @@ from gpdenoise.patches.rows import Blend, batches, bell, gather, grid
 from gpdenoise.steps import Observed
 
 _PAIRS_AT_ONCE = 2**16  # of a noisy patch and a candidate
-_NOISY_SHARE = 0.25  # mixed into the guide for the search, to bring back what it has lost
+
+
+def sought(tile: Likelihood) -> Floats:
+    """What to look for: the guide, with some of the noisy tile to bring back what it has lost."""
+    return tile.guide + np.float32(0.25) * (tile.observed - tile.guide)
 
 
 class Proposal(NamedTuple):
@@ -94,8 +98,7 @@ class GuidedSnis(Snis):
     stride: int = 2
 
     def _proposals(self, tile: Likelihood, index: Index) -> Iterator[Proposal]:
-        target = tile.guide + np.float32(_NOISY_SHARE) * (tile.observed - tile.guide)
-        corners, codes, labels = self._sorted(target, 0.0)
+        corners, codes, labels = self._sorted(sought(tile), 0.0)
         members, _ = shortlist(index, codes, labels)
         run = _PAIRS_AT_ONCE // members.shape[1]
         for first in range(0, len(corners), run):

@@ -11,6 +11,7 @@ from gpdenoise.arrays import Array, Floats
 from gpdenoise.fitting.trials import Trial
 from gpdenoise.gp.guard import Guarded, Perceptron, cell_means, clues
 from gpdenoise.gp.inductive import Inductive, role
+from gpdenoise.tuning.adam import Adam
 
 _HIDDEN, _BATCH, _UPDATES = 24, 512, 2000
 _FOREIGN_WEIGHT = 2.0  # erasing what is there is worse than leaving some noise
@@ -63,24 +64,22 @@ def fit_guard(stage: Inductive, generic: int, trials: Sequence[Trial], rng: Gene
         roles=tuple(sorted(roles)),
         trust=trust,
         log_variance=_train(x, gamma_gradient, np.ones(len(x)), rng),
+        keeps_strokes=True,
     )
 
 
 def _train(x: Floats, gradient: Gradient, chances: Array, rng: Generator) -> Perceptron:
-    """Adam, with a rate that falls to zero."""
     # One array, so that Adam treats both layers at once: the last row is the output layer.
     weights = rng.normal(0, x.shape[1] ** -0.5 / 2, (x.shape[1] + 1, _HIDDEN)).astype(np.float32)
     hidden, output = weights[:-1], weights[-1]
-    momentum, scale = np.zeros((2, *weights.shape), np.float32)
+    adam = Adam(weights, 0.02, _UPDATES)
     drawn = np.repeat(np.arange(len(x)), _draws(chances, _UPDATES * _BATCH, rng))
-    for update, cells in enumerate(rng.permutation(drawn).reshape(_UPDATES, -1)):
+    for cells in rng.permutation(drawn).reshape(_UPDATES, -1):
         inputs = x[cells]
         units = np.tanh(inputs @ hidden)
         slopes = gradient(units @ output, cells).astype(np.float32)
-        step = np.vstack([inputs.T @ (np.outer(slopes, output) * (1 - units**2)), slopes @ units])
-        momentum += 0.1 * (step - momentum)
-        scale += max(0.01, 1 / (update + 1)) * (step**2 - scale)
-        weights -= 0.02 * (1 - update / _UPDATES) * momentum / (np.sqrt(scale) + 1e-8)
+        by_hidden = inputs.T @ (np.outer(slopes, output) * (1 - units**2))
+        adam.update(np.vstack([by_hidden, slopes @ units]))
     return Perceptron(hidden.copy(), output.copy())
 
 

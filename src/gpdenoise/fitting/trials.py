@@ -66,9 +66,8 @@ class Trials:
         made = []
         for _ in range(_MOST_DRAWS if self.source else 1):
             for index in rng.permutation(chosen):
-                piece = self._window(index, _LARGEST_SIDE, rng)
-                made.append(self._trial(piece, index, None, rng))
-                pixels -= piece.pixels.size + _TILE_OVERHEAD
+                made.append(self.crop(index, _LARGEST_SIDE, False, rng))
+                pixels -= made[-1].truth.size + _TILE_OVERHEAD
                 if pixels < 0:
                     return made
         return made
@@ -82,6 +81,11 @@ class Trials:
             made.append(self._trial(piece, index, (self._marked, self._other)[len(made) % 2], rng))
             pixels -= piece.pixels.size + _TILE_OVERHEAD
         return made
+
+    def crop(self, index: int, side: int, marked: bool, rng: Generator) -> Trial:
+        """A random part of one piece, at most so wide and high."""
+        piece = self._window(index, side, rng)
+        return self._trial(piece, index, self._marked if marked else None, rng)
 
     def _window(self, index: int, most: int, rng: Generator) -> Piece:
         """A random part of a piece that needs no padding, since mirrored print is not print."""

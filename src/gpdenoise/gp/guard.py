@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import uniform_filter
+from scipy.ndimage import maximum_filter, uniform_filter
 from scipy.special import expit
 
 from gpdenoise.arrays import Array, Floats, Planes
 from gpdenoise.gp.inductive import Inductive, Prediction, role
+from gpdenoise.gp.lines import Strokes, heading_of, line_sums
 from gpdenoise.parts import part
 from gpdenoise.steps import Observed
 
@@ -40,17 +41,24 @@ class Guarded(Inductive):
     roles: tuple[int, ...]  # that the examples had: any other plane falls back altogether
     trust: Perceptron  # the logit of the share
     log_variance: Perceptron
+    keeps_strokes: bool = False  # fall back along any stroke that the class erased, and restore it
 
     def predict(self, noisy: Observed, earlier: Sequence[Planes]) -> Iterator[Prediction]:
         for channel, prediction in enumerate(super().predict(noisy, earlier)):
             generic, plane_role = earlier[self.generic][channel], role(noisy, channel)
-            seen = clues(noisy.planes[channel], generic, prediction, plane_role)
+            plane = noisy.planes[channel]
+            seen = clues(plane, generic, prediction, plane_role)
             shares = expit(self.trust(seen)) * (plane_role in self.roles)
             share = shares.repeat(CELL, 0).repeat(CELL, 1)[: len(generic), : generic.shape[1]]
-            mean = generic + uniform_filter(share, CELL + 1) * (prediction.mean - generic)
+            change = uniform_filter(share, CELL + 1) * (prediction.mean - generic)
+            mean, variance = generic + change, np.exp(self.log_variance(seen))
+            if self.keeps_strokes and plane_role in self.roles:
+                strokes = Strokes(plane - prediction.mean)
+                restored = -change * maximum_filter(strokes.chance, 3)
+                restored += strokes.part_of(plane - mean - restored)
+                mean, variance = mean + restored, variance + cell_means(restored**2)
             patch_cells = np.ix_(*(centres.astype(int) // CELL for centres in prediction.centres))
-            variance = np.exp(self.log_variance(seen))[patch_cells].ravel()
-            yield prediction._replace(mean=mean, variance=variance)
+            yield prediction._replace(mean=mean, variance=variance[patch_cells].ravel())
 
 
 def cell_means(plane: Floats) -> Floats:
@@ -96,17 +104,13 @@ def _line_clues(left: Floats) -> list[Floats]:
     rim, (height, width) = _LINES[-1], (-(-side // CELL) * CELL for side in left.shape)
     padding = [(rim, rim + height - left.shape[0]), (rim, rim + width - left.shape[1])]
     smooth = np.pad(uniform_filter(left.clip(-4, 4), 2), padding)
-    pitch, plainest = smooth.shape[1], np.zeros((len(_LINES), smooth.size), np.float32)
-    for angle in np.arange(_HEADINGS) * np.pi / _HEADINGS:
-        heading, sums = np.array([np.sin(angle), np.cos(angle)]), smooth.ravel()
-        for length in (4, 8, *_LINES):
-            # Two lines end to end make one that is twice as long.
-            apart = abs(int(np.rint(heading * length / 2) @ [pitch, 1]))
-            sums = np.pad(sums[apart:] + sums[:-apart], (apart // 2, apart - apart // 2))
+    plainest = np.zeros((len(_LINES), *smooth.shape), np.float32)
+    for index in range(_HEADINGS):
+        for length, sums in line_sums(smooth, heading_of(index, _HEADINGS), _LINES[-1]):
             if length in _LINES:
                 best = plainest[_LINES.index(length)]
                 np.maximum(best, np.abs(sums) * np.float32(2 / (length / 2) ** 0.5), out=best)
-    inner = plainest.reshape(len(_LINES), -1, pitch)[:, rim:-rim, rim:-rim]
+    inner = plainest[:, rim:-rim, rim:-rim]
     rows = inner.reshape(len(_LINES), -1, CELL, width).max(2)
     return list(np.maximum.reduce([rows[..., x::CELL] for x in range(CELL)]) - 3)
 

@@ -8,7 +8,7 @@ from gpdenoise.estimates.network import Network
 from gpdenoise.models.model import BUILT_IN, Model, built_in
 from gpdenoise.pipeline.tiles import Tiling
 from gpdenoise.training import paper, presets, priors, text
-from gpdenoise.training.diet import Diet
+from gpdenoise.training.diet import RichDiet
 
 
 class Ingredients(NamedTuple):
@@ -21,17 +21,17 @@ class Ingredients(NamedTuple):
             return next(step for step in built_in("balanced").steps if isinstance(step, Network))
         from gpdenoise.training.export import graph, load_network
 
-        trained = load_network(self.checkpoint)
-        return Network(grey=graph(trained, 1), colour=graph(trained, 3))
+        trained, diet = load_network(self.checkpoint), RichDiet(self.data)
+        return Network(grey=graph(trained, 1, diet), colour=graph(trained, 3, diet))
 
 
 # In order: each may use those before it.
 BUILDERS: dict[str, Callable[[Ingredients], Model]] = {
     "priors/epll": lambda i: Model((priors.fit_epll(i.data, i.seed),), Tiling(384, 12, 24)),
     "priors/lssc": lambda i: Model((priors.fit_lssc(i.data, i.seed),), Tiling(384, 24, 24)),
-    "fast": lambda i: presets.fast(Diet(i.data), i.seed),
-    "balanced": lambda i: presets.balanced(Diet(i.data), i.seed, i.network()),
-    "best": lambda i: presets.best(Diet(i.data), i.seed, i.network(), built_in("balanced")),
+    "fast": lambda i: presets.fast(RichDiet(i.data), i.seed),
+    "balanced": lambda i: presets.balanced(RichDiet(i.data), i.seed, i.network()),
+    "best": lambda i: presets.best(RichDiet(i.data), i.seed, i.network(), built_in("balanced")),
     "paper": lambda i: paper.paper_model(i.data, i.seed),
     "text": lambda i: text.text_model(i.seed),
 }

@@ -1,5 +1,6 @@
 """The clean images and the noise that built-in networks and models learn from."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,17 @@ from gpdenoise.colour import opponent_basis
 from gpdenoise.fitting.synthetic import drawing, log_uniform
 from gpdenoise.steps import Observed
 from gpdenoise.training.camera import photograph
+from gpdenoise.training.warps import built, slanted
 
 GREY = np.array([[0.299, 0.587, 0.114]])
+_PLAIN_SLANTED_BUILT = (0.7, 0.17, 0.13)
 _WHITE_CORRELATED_CAMERA = {1: (0.92, 0.04, 0.04), 3: (0.5, 0.07, 0.43)}  # by number of channels
 
 
 class Diet:
     """Random crops of the photos under a folder, and drawings. Every tenth photo validates."""
+
+    _MOST_TRIES = 2
 
     def __init__(
         self, folder: Path, *, validation: bool = False, drawn_share: float = 0.14
@@ -37,7 +42,7 @@ class Diet:
 
     def clean(self, rng: Generator, side: int, channels: int) -> Array:
         """Luma, or luma and chroma, on the scale of 0 to 255."""
-        rgb = drawing(rng, side) if rng.random() < self._drawn_share else self._crop(rng, side)
+        rgb = drawing(rng, side) if rng.random() < self._drawn_share else self._photo(rng, side)
         rgb = np.rot90(rgb[:: rng.choice([-1, 1])], int(rng.integers(4))) * rng.choice(
             [1, 1, 1, -1]
         )
@@ -72,15 +77,31 @@ class Diet:
             return with_correlated_noise(rng, clean)
         return with_white_noise(rng, clean, random_sigma(rng))
 
+    def _photo(self, rng: Generator, side: int) -> Array:
+        return self._crop(rng, side)
+
     def _crop(self, rng: Generator, side: int) -> Array:
-        """The busier of two crops, half of the time: there is less to learn from sky."""
+        """The busiest of a few crops: there is less to learn from sky."""
         photos = [photo for photo in self._photos if min(photo.shape[:2]) >= side]
         crops = []
-        for _ in range(rng.integers(1, 3)):
+        for _ in range(rng.integers(1, self._MOST_TRIES + 1)):
             photo = photos[rng.integers(len(photos))]
             top, left = (rng.integers(length - side + 1) for length in photo.shape[:2])
-            crops.append(photo[top : top + side, left : left + side].astype(np.float32))
-        return max(crops, key=lambda crop: np.abs(np.diff(crop[::4, :, 1])).mean())
+            crops.append(photo[top : top + side, left : left + side])
+        busiest = max(crops, key=lambda crop: np.abs(np.diff(crop[::4, :, 1] / 1)).mean())
+        return busiest.astype(np.float32)
+
+
+class RichDiet(Diet):
+    """More texture, straight edges and repeats than the photos hold: many are portraits."""
+
+    _MOST_TRIES = 5
+
+    def _photo(self, rng: Generator, side: int) -> Array:
+        kind = rng.choice(3, p=_PLAIN_SLANTED_BUILT)
+        if kind == 1:
+            return slanted(rng, self._crop(rng, 2 * side), side)
+        return built(rng, partial(self._crop, rng), side) if kind else self._crop(rng, side)
 
 
 def random_sigma(rng: Generator) -> float:

@@ -2,14 +2,25 @@
 
 import io
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
 import torch
 
+from gpdenoise.arrays import Floats
+from gpdenoise.estimates.bm3d import WIDE_PILOT
+from gpdenoise.estimates.network import feed, runtime
 from gpdenoise.grain import OCTAVES
+from gpdenoise.steps import Observed
+from gpdenoise.training.diet import Diet
 from gpdenoise.training.unet import UNet
+from gpdenoise.tuning.graphs import packed
+
+_COARSE = "/trunk/inner/"
+_CALIBRATION_CROPS = 120
 
 
 def load_network(checkpoint: Path) -> UNet:
@@ -18,8 +29,43 @@ def load_network(checkpoint: Path) -> UNet:
     return network.eval()
 
 
-def graph(network: UNet, channels: int) -> bytes:
-    """The graph for any size of tile."""
+def graph(network: UNet, channels: int, diet: Diet) -> bytes:
+    """The graph for any size of tile, with its coarser levels in 8-bit integers.
+
+    Rounding in the finest level would show: the result would change by over 0.01 sigma with the
+    image's units.
+    """
+    runtime()  # first, so that it loads without its telemetry
+    from onnxruntime import quantization
+
+    model, rng = _in_floats(network, channels), np.random.default_rng(0)
+    crops = (diet.noisy(rng, 96, channels)[0] for _ in range(_CALIBRATION_CROPS))
+    with TemporaryDirectory() as folder:
+        quantization.quantize_static(
+            model,
+            path := Path(folder, "network.onnx"),
+            _Feeds(crops),
+            quantization.QuantFormat.QOperator,
+            per_channel=True,
+            reduce_range=True,  # 7-bit weights, whose products cannot overflow under AVX2
+            activation_type=quantization.QuantType.QUInt8,
+            nodes_to_quantize=[node.name for node in model.graph.node if _COARSE in node.name],
+            calibrate_method=quantization.CalibrationMethod.Percentile,
+            extra_options={"CalibPercentile": 99.995},
+        )
+        return packed(onnx.load(path))
+
+
+class _Feeds:
+    def __init__(self, crops: Iterator[Observed]) -> None:
+        self._crops = crops
+
+    def get_next(self) -> dict[str, Floats] | None:
+        noisy = next(self._crops, None)
+        return noisy and feed(noisy.planes, WIDE_PILOT(noisy), noisy.grain)
+
+
+def _in_floats(network: UNet, channels: int) -> onnx.ModelProto:
     tiles = [torch.zeros(1, channels, 32, 32) for _ in range(2)]
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # tracing warns that `channels` is fixed
@@ -33,10 +79,4 @@ def graph(network: UNet, channels: int) -> bytes:
             opset_version=17,
             dynamo=False,
         )
-    model = onnx.load_from_string(buffer.getvalue())
-    for weights in model.graph.initializer:
-        values = onnx.numpy_helper.to_array(weights)
-        if values.ndim == 4:  # half precision loses nothing here, and halves the compressed size
-            rounded = values.astype(np.float16).astype(np.float32)
-            weights.CopyFrom(onnx.numpy_helper.from_array(rounded, weights.name))
-    return model.SerializeToString()
+    return onnx.load_from_string(buffer.getvalue())

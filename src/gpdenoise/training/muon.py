@@ -15,10 +15,13 @@ _MOMENTUM = 0.95
 def _orthogonalised(matrix: Tensor) -> Tensor:
     a, b, c = _QUINTIC
     X = matrix / matrix.norm().clamp(min=1e-7)
+    # Each round multiplies X by a polynomial of X Xᵀ, so the rounds need only that small matrix.
+    gram = X @ X.T
+    product = identity = torch.eye(len(X), device=X.device)
     for _ in range(5):
-        gram = X @ X.T
-        X = a * X + (b * gram + c * gram @ gram) @ X
-    return X
+        factor = a * identity + b * gram + c * gram @ gram
+        product, gram = factor @ product, factor @ gram @ factor
+    return product @ X
 
 
 class Muon(torch.optim.Optimizer):

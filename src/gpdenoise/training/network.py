@@ -10,16 +10,17 @@ from numpy.random import Generator
 from torch import Tensor
 
 from gpdenoise.atomic import written_whole
-from gpdenoise.estimates.bm3d import PILOT
-from gpdenoise.training.diet import Diet
+from gpdenoise.estimates.bm3d import WIDE_PILOT
+from gpdenoise.training.diet import Diet, RichDiet
 from gpdenoise.training.muon import Muon
 from gpdenoise.training.unet import UNet
+from gpdenoise.tuning.backprop import LOSS_FLOOR
 
-SIDE = 80
-CROPS = {1: 6, 3: 3}  # in a step, by number of channels
-RATE = 0.008
+SIDE = 96
+CROPS = {1: 5, 3: 2}  # in a step, by number of channels
+RATE = 0.005
 # Muon's weights settle at a gain near 3 √(RATE / DECAY). Above 2, activations blow up with depth.
-DECAY = 0.05
+DECAY = 0.04
 _REPORT_EVERY = 500
 
 
@@ -28,17 +29,23 @@ def _batch(diet: Diet, rng: Generator, channels: int, count: int, side: int) -> 
     samples = []
     for _ in range(count):
         noisy, truth = diet.noisy(rng, side, channels)
-        samples.append((noisy.planes, PILOT(noisy), noisy.grain, truth))
+        samples.append((noisy.planes, WIDE_PILOT(noisy), noisy.grain, truth))
     return [torch.from_numpy(np.stack(column)) for column in zip(*samples, strict=True)]
 
 
-def _errors(network: UNet, batch: list[Tensor]) -> Tensor:
+def _errors(network: UNet, *batches: list[Tensor]) -> Tensor:
     """Each crop's mean squared error, as a share of the noise's variance."""
     device = next(network.parameters()).device
-    *inputs, truth = (tensor.to(device) for tensor in batch)
+    moved = [[tensor.to(device) for tensor in batch] for batch in batches]
     native = device.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
     with torch.autocast(device.type, torch.bfloat16, enabled=native):
-        return (network(*inputs) - truth).square().mean((1, 2, 3))
+        embedded = [network.embedded(*inputs) for *inputs, _ in moved]
+        outputs = network.trunk(torch.cat(embedded)).split([len(x) for x in embedded])
+        errors = [
+            (network.corrected(pilot, x) - truth).square().mean((1, 2, 3))
+            for x, (_, pilot, _, truth) in zip(outputs, moved, strict=True)
+        ]
+    return torch.cat(errors)
 
 
 def _optimisers(network: UNet) -> list[torch.optim.Optimizer]:
@@ -62,14 +69,13 @@ def train(data: Path, checkpoint: Path, steps: int, seed: int) -> Iterator[str]:
         for part, state in zip(parts, saved["states"], strict=True):
             part.load_state_dict(state)
 
-    diet, held_back = Diet(data), Diet(data, validation=True)
+    diet, held_back = RichDiet(data), Diet(data, validation=True)
     validation = [_batch(held_back, np.random.default_rng(0), n, 32, 128) for n in CROPS]
     start = time.monotonic()
     for step in range(done + 1, steps + 1):
         rng = np.random.default_rng([seed, step])
-        errors = [_errors(network, _batch(diet, rng, n, CROPS[n], SIDE)) for n in CROPS]
-        # A logarithm, as in PSNR; the constant keeps empty crops from taking over.
-        (torch.cat(errors) + 0.1).log().mean().backward()
+        errors = _errors(network, *(_batch(diet, rng, n, CROPS[n], SIDE) for n in CROPS))
+        (errors + LOSS_FLOOR).log().mean().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         for optimiser in optimisers:
             share = min(step / 50, 1.0, (1 - (step - 1) / steps) / 0.9)

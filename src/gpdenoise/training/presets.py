@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpdenoise.estimates.bm3d import PILOT, Bm3d
+from gpdenoise.estimates.bm3d import PILOT, WIDE_PILOT, Bm3d
 from gpdenoise.estimates.neighbours import Quieter
 from gpdenoise.estimates.network import Network
 from gpdenoise.fitting.inductive import InductivePlan
@@ -19,9 +19,6 @@ from gpdenoise.steps import Average, Step
 from gpdenoise.training.diet import Diet
 from gpdenoise.training.stacks import across_stage
 
-# The network learns on a cheaper pilot, but does better over one that finds more repeats.
-_WIDE_PILOT = replace(PILOT, hard=Search(count=8, window=32, stride=4, toll=0.3))
-
 
 def samples(diet: Diet, count: int, seed: int, side: int = 160) -> list[Sample]:
     """Crops, a third of them in colour."""
@@ -31,7 +28,7 @@ def samples(diet: Diet, count: int, seed: int, side: int = 160) -> list[Sample]:
 
 def fast(diet: Diet, seed: int) -> Model:
     steps = (
-        Bm3d(Search(count=8, window=32, stride=4, toll=0.5), chroma_every=2),
+        Bm3d(Search(count=8, window=32, stride=4, toll=0.5, cross=True), chroma_every=2),
         InductivePlan(View((0,), stride=4, chroma_stride=7), (8, 6, 1), prior_patches=1000),
     )
     model = Recipe(steps, Tiling(halo=12)).fit(samples(diet, 2000, seed), seed=seed)
@@ -40,7 +37,7 @@ def fast(diet: Diet, seed: int) -> Model:
 
 def balanced(diet: Diet, seed: int, network: Network) -> Model:
     steps = (
-        _WIDE_PILOT,
+        WIDE_PILOT,
         network,
         Transductive(Search(count=32, window=48, stride=8), gain=1.5),
         InductivePlan(View((1, 2, 0), stride=4), (6, 3, 1), prior_patches=2000),
@@ -53,7 +50,7 @@ def balanced(diet: Diet, seed: int, network: Network) -> Model:
 def best(diet: Diet, seed: int, network: Network, base: Model) -> Model:
     """The network sees the tile eight ways, over three pilots. Stacks are refined as in `base`."""
     steps: tuple[Step | Plan, ...] = (
-        _WIDE_PILOT,
+        WIDE_PILOT,
         replace(PILOT, hard=Search(count=16, window=48, stride=4), transform="bior1.5"),
         replace(PILOT, hard=Search(count=16, window=64, stride=4, toll=0.3)),
         *(replace(network, pilot=view % 3, view=view) for view in range(8)),

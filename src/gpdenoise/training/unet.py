@@ -1,14 +1,28 @@
 """The network: a residual U-Net that corrects a pilot estimate. Grey and colour share its trunk."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gpdenoise.grain import OCTAVES
+from gpdenoise.tuning import winograd
 
-WIDTHS = (32, 64, 96)  # channels at a half, a quarter and an eighth of the resolution
-BLOCKS = (1, 1, 3)  # on the way down, and again on the way up for all but the last level
+WIDTHS = (48, 80, 112)  # channels at a half, a quarter and an eighth of the resolution
+BLOCKS = (1, 2, 3)  # on the way down, and again on the way up for all but the last level
 _CORRECTION_SCALE = 0.1  # about the size of what is wanted; it steadies the last layer's training
+
+
+class _Winograd(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, *inputs: Tensor) -> Tensor:
+        result, context.slopes = winograd.convolve(*(x.detach().numpy() for x in inputs))
+        return torch.from_numpy(result)
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor, ...]:
+        return tuple(map(torch.from_numpy, context.slopes(slope.numpy())))
 
 
 class Conv(nn.Module):
@@ -22,8 +36,18 @@ class Conv(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, x: Tensor, scale: float = 1) -> Tensor:
-        weight = self.weight.view(len(self.bias), self.size, self.size, -1).permute(0, 3, 1, 2)
-        return F.conv2d(x, weight * scale, self.bias * scale, self.stride, (self.size - 1) // 2)
+        weight = self.weight.view(len(self.bias), self.size, self.size, -1) * scale
+        if self._suits_winograd(x):
+            return _Winograd.apply(x.movedim(1, 3), weight, self.bias * scale).movedim(3, 1)
+        if self.size == 1 and self.training:  # a plain product is quicker
+            return F.linear(x.movedim(1, 3), weight.flatten(1), self.bias * scale).movedim(3, 1)
+        padding = (self.size - 1) // 2
+        return F.conv2d(x, weight.permute(0, 3, 1, 2), self.bias * scale, self.stride, padding)
+
+    def _suits_winograd(self, x: Tensor) -> bool:
+        """A GPU, or a processor with bfloat16, is faster with PyTorch's own convolution."""
+        plain = self.training and x.is_cpu and not torch.is_autocast_enabled("cpu")
+        return plain and self.size == 3 and x.shape[1] == len(self.bias)
 
 
 class Block(nn.Module):
@@ -97,15 +121,22 @@ class UNet(nn.Module):
 
     def forward(self, noisy: Tensor, pilot: Tensor, grain: Tensor) -> Tensor:
         """The estimate, from (batch, channel, y, x) with sides that are multiples of 8."""
+        return self.corrected(pilot, self.trunk(self.embedded(noisy, pilot, grain)))
+
+    def embedded(self, noisy: Tensor, pilot: Tensor, grain: Tensor) -> Tensor:
         luma, *chroma = (
             features(*(x[:, channel : channel + 1] for x in (noisy, pilot, grain)))
             for channel in range(noisy.shape[1])
         )
         x = self.luma_in(luma.contiguous(memory_format=torch.channels_last))
         if chroma:
-            x = x + self.chroma_in(torch.cat(chroma, 1))
-        x = self.trunk(x)
+            x = x + self.chroma_in(
+                torch.cat(chroma, 1).contiguous(memory_format=torch.channels_last)
+            )
+        return x
+
+    def corrected(self, pilot: Tensor, x: Tensor) -> Tensor:
         correction = self.luma_out(x)
-        if chroma:
+        if pilot.shape[1] > 1:
             correction = torch.cat([correction, self.chroma_out(x)], 1)
         return pilot + F.pixel_shuffle(correction.float(), 2) * _CORRECTION_SCALE

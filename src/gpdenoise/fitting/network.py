@@ -1,0 +1,94 @@
+"""Train the base model's network a little further, on the class's own examples."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from gpdenoise.arrays import Array, Floats
+from gpdenoise.estimates.network import Network, feed
+from gpdenoise.fitting.trials import Trial, Trials
+from gpdenoise.pipeline.threads import Progress, run_all
+from gpdenoise.pipeline.tile import estimates
+from gpdenoise.steps import Step
+from gpdenoise.tuning.adam import Adam
+from gpdenoise.tuning.backprop import Tunable
+
+_RATE = 0.002
+_SIDE = 96
+# An update sums this many parts, whatever the number of workers, so that its bits never differ.
+_PARTS, _PART_PIXELS = 2, 16_000
+_MARKED_SHARE = 0.1  # of the crops, so that it goes on keeping what no example has
+# Over the examples, at most. Beyond, the network learns them by heart, and a twin's noise too.
+_PASSES, _TWIN_PASSES = 16, 4
+_FEWEST_UPDATES = 8
+
+
+class _Part(NamedTuple):
+    rng: Generator
+    gradients: list[dict[str, Floats]]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    trials: Trials
+    workers: int | None
+    progress: Progress | None
+
+    def tuned(
+        self, base: Sequence[Step], chosen: Array, pixels: float, rng: Generator
+    ) -> Network | None:
+        """The first network among `base`, if there is one, after about so many pixels."""
+        found = [(i, step) for i, step in enumerate(base) if isinstance(step, Network)]
+        if not found:
+            return None
+        (position, network), pieces = found[0], self.trials.pieces
+        pilot, graphs = network.pilot % position, {1: network.grey, 3: network.colour}
+        area = sum(pieces[index].area for index in chosen)
+        passes = min(pixels / area, _PASSES if self.trials.source else _TWIN_PASSES)
+        for channels, graph in graphs.items():
+            own = [index for index in chosen if len(pieces[index].pixels) == channels]
+            updates = int(passes * sum(pieces[i].area for i in own) / (_PARTS * _PART_PIXELS))
+            if updates >= _FEWEST_UPDATES:
+                tunable = Tunable(graph)
+                self._descend(tunable, base[: pilot + 1], own, updates, rng)
+                graphs[channels] = tunable.graph()
+        if (graphs[1], graphs[3]) == (network.grey, network.colour):
+            return None
+        return Network(graphs[1], graphs[3], pilot)
+
+    def _descend(
+        self, network: Tunable, pilot: Sequence[Step], own: list[int], updates: int, rng: Generator
+    ) -> None:
+        optimisers = {
+            name: Adam(weights, _RATE, updates, warm_up=1 + updates // 20)
+            for name, weights in network.weights.items()
+        }
+
+        def work(part: _Part) -> None:
+            for crops in self._crops(own, part.rng):
+                tiles = [crop.noisy for crop in crops]
+                feeds = [feed(x.planes, estimates(pilot, x)[-1], x.grain) for x in tiles]
+                part.gradients.append(network.gradient(feeds, np.stack([c.truth for c in crops])))
+
+        for update in range(updates):
+            parts = [_Part(part_rng, []) for part_rng in rng.spawn(_PARTS)]
+            run_all(work, parts, self.workers)
+            gradients = [gradient for part in parts for gradient in part.gradients]
+            for name, optimiser in optimisers.items():
+                optimiser.update(reduce(np.add, (gradient[name] for gradient in gradients)))
+            if self.progress:
+                self.progress(update + 1, updates)
+
+    def _crops(self, chosen: list[int], rng: Generator) -> Iterable[list[Trial]]:
+        """One part's crops, in batches of one shape."""
+        by_shape, pixels = defaultdict(list), 0
+        while pixels < _PART_PIXELS:
+            crop = self.trials.crop(rng.choice(chosen), _SIDE, rng.random() < _MARKED_SHARE, rng)
+            by_shape[crop.truth.shape].append(crop)
+            pixels += crop.truth[0].size
+        return by_shape.values()

@@ -1,0 +1,1 @@
+"""Train a model's network a little further, on a CPU and without PyTorch."""

@@ -1,0 +1,66 @@
+"""Rewrite a network's ONNX graph."""
+
+import numpy as np
+import onnx
+from onnx import ModelProto, NodeProto, helper, numpy_helper
+
+from gpdenoise.arrays import Array
+
+# Each operator on integers, with the one that it stands for and the inputs that are not scales.
+_IN_FLOATS = {
+    "QuantizeLinear": ("Identity", (0,)),
+    "DequantizeLinear": ("Identity", (0,)),
+    "QLinearAdd": ("Add", (0, 3)),
+    "QLinearMul": ("Mul", (0, 3)),
+    "QLinearConv": ("Conv", (0, 3, 8)),
+}
+
+
+def constants(model: ModelProto) -> dict[str, Array]:
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    tensors |= {n.output[0]: n.attribute[0].t for n in model.graph.node if n.op_type == "Constant"}
+    return {name: numpy_helper.to_array(tensor) for name, tensor in tensors.items()}
+
+
+def in_floats(graph: bytes) -> ModelProto:
+    """The same network, with no arithmetic in integers."""
+    model = onnx.load_from_string(graph)
+    known, weights = constants(model), {}
+    for node in model.graph.node:
+        if node.op_type == "QLinearConv":
+            input_scale, weight, scale, zero, bias = (known[node.input[i]] for i in (1, 3, 4, 5, 8))
+            scale, zero = (np.reshape(x, (-1, 1, 1, 1)).astype(np.float32) for x in (scale, zero))
+            weights[node.input[3]] = (weight - zero) * scale
+            weights[node.input[8]] = bias * scale.ravel() * input_scale
+        if node.op_type in _IN_FLOATS:
+            node.op_type, kept = _IN_FLOATS[node.op_type]
+            node.domain, node.input[:] = "", [node.input[index] for index in kept]
+            if node.op_type != "Conv":
+                del node.attribute[:]
+    return with_weights(model, weights)
+
+
+def with_weights(model: ModelProto, weights: dict[str, Array]) -> ModelProto:
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    tensors |= {name: numpy_helper.from_array(np.float32(x), name) for name, x in weights.items()}
+    return _rebuilt(model, list(model.graph.node), list(model.graph.output), tensors)
+
+
+def only(model: ModelProto, nodes: list[NodeProto], outputs: list[str]) -> ModelProto:
+    """A part of the graph, which gives these of its values."""
+    wanted = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs]
+    return _rebuilt(model, nodes, wanted, {x.name: x for x in model.graph.initializer})
+
+
+def packed(model: ModelProto) -> bytes:
+    """Half precision loses nothing in the weights, and halves their compressed size."""
+    weights = constants(model).items()
+    rounded = {name: x.astype(np.float16) for name, x in weights if x.ndim == 4 and x.dtype == "f"}
+    return with_weights(model, rounded).SerializeToString()
+
+
+def _rebuilt(model: ModelProto, nodes: list, outputs: list, tensors: dict) -> ModelProto:
+    used = {name for node in nodes for name in node.input}
+    kept = [tensor for name, tensor in tensors.items() if name in used]
+    graph = helper.make_graph(nodes, "network", model.graph.input, outputs, kept)
+    return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
