@@ -51,9 +51,9 @@ def seconds(function) -> float:
 
 def network_multiply_adds() -> float:
     """For each grey pixel: the 3×3, 1×1 and 2×2 convolutions of `training/unet.py`."""
-    block, (a, b, c) = 19, (32, 64, 96)
+    block, (a, b, c) = 19, (48, 80, 112)
     half = 9 * 14 * a + 2 * block * a * a + 9 * a * 4
-    quarter = 4 * a * b + 2 * block * b * b + a * b
+    quarter = 4 * a * b + 4 * block * b * b + a * b
     eighth = 4 * b * c + 3 * block * c * c + b * c
     return half / 4 + quarter / 16 + eighth / 64
 
@@ -65,7 +65,7 @@ def write_kernels() -> None:
     network = gpdenoise.load_model("balanced").steps[1]
     peak = CHAINS * 1e6 / seconds(lambda: _multiply_adds(plane, np.float32(0.5), 1_000_000))
     work = {
-        "network, in ONNX Runtime": (
+        "network, mostly in 8-bit integers": (
             lambda: network(Observed.white(plane[None]), [plane[None]]),
             network_multiply_adds() * plane.size,
         ),
@@ -82,8 +82,8 @@ def write_kernels() -> None:
     rates = {name: count / seconds(function) for name, (function, count) in work.items()}
     table = [[name, f"{rate / 1e9:.0f}", f"{rate / peak:.0%}"] for name, rate in rates.items()]
     note = (
-        f"One thread. The peak, {peak / 1e9:.0f} G multiply-adds a second, is that of a loop that "
-        "never leaves the registers."
+        f"One thread. The peak, {peak / 1e9:.0f} G multiply-adds a second, is that of a float32 "
+        "loop that never leaves the registers. Integers can pass it."
     )
     replace_table(PAGE, "kernels", ["kernel", "G multiply-adds a second", "of peak"], table, note)
 

@@ -76,10 +76,12 @@ class Bm3d:
         return np.stack([_filter(*channel, groups, "dct", 1.0) for channel in channels])
 
 
-# The cheap estimate that the network and the presets start from.
+# The cheapest estimate that is of use.
 PILOT = Bm3d(Search(count=8, window=16, stride=4), threshold=3.0)
-# The same, with more of the image's repeats in reach.
-WIDE_PILOT = Bm3d(Search(count=8, window=48, stride=4, toll=0.3, cross=True), threshold=3.0)
+# What the network learns to correct.
+NETWORK_PILOT = Bm3d(
+    Search(count=16, window=48, stride=4, toll=0.3, cross=True), threshold=3.0, chroma_every=2
+)
 # The paper's groups, transforms and threshold.
 FULL = Bm3d(Search(count=16, window=48, stride=4), Search(count=32, window=48, stride=2), "bior1.5")
 

@@ -29,7 +29,7 @@ _LEAST_FOREIGN = 300_000  # pixels
 # Decibels on the held-back examples.
 _WORTH_REPEATING = 0.8
 _WORTH_ALIGNING = 0.015
-_NEAR_ENOUGH = 1.5
+_NEAR_ENOUGH = 1.5  # to SNIS, for the aligned estimate to be of use beside it
 _RECURRING = 1.0
 
 

@@ -9,6 +9,7 @@ from gpdenoise.arrays import Array, Floats
 
 _LONGEST = 64  # pixels. Each length is tried at as many headings as it has pixels.
 _SHORTEST = 8
+_MOST = 1000  # segments of one length and heading, which bounds time and memory
 _RIM = _LONGEST // 2 + 2
 _BLUR = (0.25, 0.5, 0.25)
 _NOISE_PER_ROOT_LENGTH = 0.305  # of `line_sums` over unit noise, once blurred
@@ -50,8 +51,7 @@ class Strokes:
             for length, sums in line_sums(smooth, heading, _LONGEST)
             if length >= _SHORTEST and index * length % _LONGEST == 0
         ]
-        # A segment that meets a much plainer one owes its score to it, and would blur it or make
-        # a ray of it.
+        # A segment that meets a much plainer one owes its score to that one, and would blur it.
         plainest = np.zeros(smooth.size)
         for pixels, scores in found:
             np.maximum.at(plainest, pixels.ravel(), scores.repeat(pixels.shape[1]))
@@ -59,6 +59,7 @@ class Strokes:
         for pixels, scores in found:
             kept = scores >= _RIVAL * plainest[pixels].max(1)
             odds = np.exp(np.minimum(scores[kept] ** 2 - _EVEN_ODDS**2, 1200) / 2)
+            # The longer the segments, the more of them pass through each pixel.
             self._segments.append((pixels[kept], odds * 16 / pixels.shape[1]))
         self._pixels = np.concatenate([pixels.ravel() for pixels, _ in self._segments])
         self._odds = self._summed([odds for _, odds in self._segments])
@@ -95,11 +96,12 @@ def _likely_segments(
 ) -> tuple[Array, Array]:
     """A row of flat positions for each, and its score in standard deviations."""
     sizes = np.abs(sums[_RIM:-_RIM, _RIM:-_RIM])
-    # Striped or coarse noise raises the bar, which also bounds the number of segments.
+    # Striped or coarse noise raises the bar.
     std = max(_NOISE_PER_ROOT_LENGTH * length**0.5, 1.25 * float(sizes[::3, ::3].mean()))
-    ys, xs = np.divmod(np.flatnonzero(sizes > _NEGLIGIBLE * std), sizes.shape[1])
-    if not len(ys):
+    likely = np.flatnonzero(sizes > _NEGLIGIBLE * std)
+    if not len(likely):
         return np.empty((0, 1), int), np.empty(0)
+    ys, xs = np.divmod(likely[sizes.take(likely).argsort()[-_MOST:]], sizes.shape[1])
     steepest, flat = np.abs(heading).max(), [sums.shape[1], 1]
     steps = round(length / 2 * steepest)
     along = np.rint(np.outer(np.arange(-steps, steps + 1), heading / steepest)).astype(int) @ flat

@@ -18,7 +18,7 @@ def main() -> None:
 @main.command()
 @_DATA
 @click.argument("checkpoint", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--steps", default=45_000, show_default=True)
+@click.option("--steps", default=40_000, show_default=True)
 @_SEED
 def network(data: Path, checkpoint: Path, steps: int, seed: int) -> None:
     """Train the network on the photos under DATA. Run it again to resume from CHECKPOINT."""

@@ -11,7 +11,7 @@ import onnx
 import torch
 
 from gpdenoise.arrays import Floats
-from gpdenoise.estimates.bm3d import WIDE_PILOT
+from gpdenoise.estimates.bm3d import NETWORK_PILOT
 from gpdenoise.estimates.network import feed, runtime
 from gpdenoise.grain import OCTAVES
 from gpdenoise.steps import Observed
@@ -19,8 +19,9 @@ from gpdenoise.training.diet import Diet
 from gpdenoise.training.unet import UNet
 from gpdenoise.tuning.graphs import packed
 
-_COARSE = "/trunk/inner/"
-_CALIBRATION_CROPS = 120
+_IN_INTEGERS = ("/trunk/before/", "/trunk/down/", "/trunk/inner/", "/trunk/up/")
+_SKIP = "/trunk/before/before.0/Add"  # the short way from input to output stays in floats
+_CALIBRATION_CROPS = 80
 
 
 def load_network(checkpoint: Path) -> UNet:
@@ -30,9 +31,9 @@ def load_network(checkpoint: Path) -> UNet:
 
 
 def graph(network: UNet, channels: int, diet: Diet) -> bytes:
-    """The graph for any size of tile, with its coarser levels in 8-bit integers.
+    """The graph for any size of tile, mostly in 8-bit integers.
 
-    Rounding in the finest level would show: the result would change by over 0.01 sigma with the
+    Rounding in the last block would show: the result would change by over 0.01 sigma with the
     image's units.
     """
     runtime()  # first, so that it loads without its telemetry
@@ -40,6 +41,8 @@ def graph(network: UNet, channels: int, diet: Diet) -> bytes:
 
     model, rng = _in_floats(network, channels), np.random.default_rng(0)
     crops = (diet.noisy(rng, 96, channels)[0] for _ in range(_CALIBRATION_CROPS))
+    names = [node.name for node in model.graph.node if node.name.startswith(_IN_INTEGERS)]
+    names.remove(_SKIP)
     with TemporaryDirectory() as folder:
         quantization.quantize_static(
             model,
@@ -49,7 +52,7 @@ def graph(network: UNet, channels: int, diet: Diet) -> bytes:
             per_channel=True,
             reduce_range=True,  # 7-bit weights, whose products cannot overflow under AVX2
             activation_type=quantization.QuantType.QUInt8,
-            nodes_to_quantize=[node.name for node in model.graph.node if _COARSE in node.name],
+            nodes_to_quantize=names,
             calibrate_method=quantization.CalibrationMethod.Percentile,
             extra_options={"CalibPercentile": 99.995},
         )
@@ -62,7 +65,7 @@ class _Feeds:
 
     def get_next(self) -> dict[str, Floats] | None:
         noisy = next(self._crops, None)
-        return noisy and feed(noisy.planes, WIDE_PILOT(noisy), noisy.grain)
+        return noisy and feed(noisy.planes, NETWORK_PILOT(noisy), noisy.grain)
 
 
 def _in_floats(network: UNet, channels: int) -> onnx.ModelProto:

@@ -10,14 +10,16 @@ from numpy.random import Generator
 from torch import Tensor
 
 from gpdenoise.atomic import written_whole
-from gpdenoise.estimates.bm3d import WIDE_PILOT
+from gpdenoise.estimates.bm3d import NETWORK_PILOT
+from gpdenoise.pipeline.threads import run_all
 from gpdenoise.training.diet import Diet, RichDiet
 from gpdenoise.training.muon import Muon
 from gpdenoise.training.unet import UNet
 from gpdenoise.tuning.backprop import LOSS_FLOOR
 
 SIDE = 96
-CROPS = {1: 5, 3: 2}  # in a step, by number of channels
+PARTS = 2  # of a step, each on a thread of its own
+CROPS = {1: 5, 3: 2}  # in a part, by number of channels
 RATE = 0.005
 # Muon's weights settle at a gain near 3 √(RATE / DECAY). Above 2, activations blow up with depth.
 DECAY = 0.04
@@ -29,7 +31,7 @@ def _batch(diet: Diet, rng: Generator, channels: int, count: int, side: int) -> 
     samples = []
     for _ in range(count):
         noisy, truth = diet.noisy(rng, side, channels)
-        samples.append((noisy.planes, WIDE_PILOT(noisy), noisy.grain, truth))
+        samples.append((noisy.planes, NETWORK_PILOT(noisy), noisy.grain, truth))
     return [torch.from_numpy(np.stack(column)) for column in zip(*samples, strict=True)]
 
 
@@ -46,6 +48,19 @@ def _errors(network: UNet, *batches: list[Tensor]) -> Tensor:
             for x, (_, pilot, _, truth) in zip(outputs, moved, strict=True)
         ]
     return torch.cat(errors)
+
+
+def _set_gradient(network: UNet, diet: Diet, rng: Generator) -> None:
+    weights, rngs = list(network.parameters()), rng.spawn(PARTS)
+    found: dict[int, tuple[Tensor, ...]] = {}
+
+    def work(part: int) -> None:
+        errors = _errors(network, *(_batch(diet, rngs[part], n, CROPS[n], SIDE) for n in CROPS))
+        found[part] = torch.autograd.grad((errors + LOSS_FLOOR).log().mean() / PARTS, weights)
+
+    run_all(work, range(PARTS), workers=None)
+    for weight, *parts in zip(weights, *map(found.get, range(PARTS)), strict=True):
+        weight.grad = sum(parts[1:], parts[0])
 
 
 def _optimisers(network: UNet) -> list[torch.optim.Optimizer]:
@@ -73,9 +88,7 @@ def train(data: Path, checkpoint: Path, steps: int, seed: int) -> Iterator[str]:
     validation = [_batch(held_back, np.random.default_rng(0), n, 32, 128) for n in CROPS]
     start = time.monotonic()
     for step in range(done + 1, steps + 1):
-        rng = np.random.default_rng([seed, step])
-        errors = _errors(network, *(_batch(diet, rng, n, CROPS[n], SIDE) for n in CROPS))
-        (errors + LOSS_FLOOR).log().mean().backward()
+        _set_gradient(network, diet, np.random.default_rng([seed, step]))
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         for optimiser in optimisers:
             share = min(step / 50, 1.0, (1 - (step - 1) / steps) / 0.9)

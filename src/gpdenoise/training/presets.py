@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpdenoise.estimates.bm3d import PILOT, WIDE_PILOT, Bm3d
+from gpdenoise.estimates.bm3d import NETWORK_PILOT, PILOT, Bm3d
 from gpdenoise.estimates.neighbours import Quieter
 from gpdenoise.estimates.network import Network
 from gpdenoise.fitting.inductive import InductivePlan
@@ -37,25 +37,25 @@ def fast(diet: Diet, seed: int) -> Model:
 
 def balanced(diet: Diet, seed: int, network: Network) -> Model:
     steps = (
-        WIDE_PILOT,
+        NETWORK_PILOT,
         network,
-        Transductive(Search(count=32, window=48, stride=8), gain=1.5),
+        Transductive(Search(count=32, window=48, stride=8, cross=True), gain=1.25),
         InductivePlan(View((1, 2, 0), stride=4), (6, 3, 1), prior_patches=2000),
     )
     model = Recipe(steps, Tiling(halo=16)).fit(samples(diet, 1000, seed), seed=seed)
-    again = Quieter((PILOT, network))
+    again = Quieter((NETWORK_PILOT, network))
     return replace(model, across=across_stage(model, again, diet, seed, count=90))
 
 
 def best(diet: Diet, seed: int, network: Network, base: Model) -> Model:
-    """The network sees the tile eight ways, over three pilots. Stacks are refined as in `base`."""
+    """The network sees the tile six ways, over three pilots. Stacks are refined as in `base`."""
     steps: tuple[Step | Plan, ...] = (
-        WIDE_PILOT,
-        replace(PILOT, hard=Search(count=16, window=48, stride=4), transform="bior1.5"),
-        replace(PILOT, hard=Search(count=16, window=64, stride=4, toll=0.3)),
-        *(replace(network, pilot=view % 3, view=view) for view in range(8)),
-        Average(8),
-        Transductive(Search(count=32, window=64, stride=4), gain=1.5),
+        NETWORK_PILOT,
+        replace(NETWORK_PILOT, hard=Search(count=16, window=48, stride=4), transform="bior1.5"),
+        replace(NETWORK_PILOT, hard=Search(count=16, window=64, stride=4, toll=0.3)),
+        *(replace(network, pilot=i % 3, view=view) for i, view in enumerate((0, 5, 2, 7, 1, 4))),
+        Average(6),
+        Transductive(Search(count=32, window=64, stride=4), gain=1.25),
         InductivePlan(View((-2, -1, 1), stride=2), (6, 3, 1), prior_patches=2000),
     )
     return Recipe(steps, Tiling(halo=24), base.across).fit(samples(diet, 300, seed), seed=seed)
