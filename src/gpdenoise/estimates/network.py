@@ -46,6 +46,7 @@ class Network:
     colour: bytes
     pilot: int = -1  # which earlier estimate it corrects
     view: int = 0
+    keeps_mean: bool = False  # of each plane, even under white noise
 
     def __post_init__(self) -> None:
         # "location" is the key by which an ONNX tensor points at another file.
@@ -61,7 +62,7 @@ class Network:
         graph = self.grey if len(noisy.planes) == 1 else self.colour
         (estimate,) = session(graph).run(None, feed(seen, pilot, noisy.grain))
         estimate = np.ascontiguousarray(np.rot90(estimate[0], -turns, (1, 2))[:, ::mirror])
-        if noisy.grain.any():
-            # Coarse noise hides a small bias from the training loss, and it would shift the hue.
+        if self.keeps_mean or noisy.grain.any():
+            # A bias too small for the training loss would shift the hue. Coarse noise hides more.
             estimate += (noisy.planes - estimate).mean((1, 2), keepdims=True)
         return estimate

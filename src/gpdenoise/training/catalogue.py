@@ -22,7 +22,7 @@ class Ingredients(NamedTuple):
         from gpdenoise.training.export import graph, load_network
 
         trained, diet = load_network(self.checkpoint), RichDiet(self.data)
-        return Network(grey=graph(trained, 1, diet), colour=graph(trained, 3, diet))
+        return Network(graph(trained, 1, diet), graph(trained, 3, diet), keeps_mean=True)
 
 
 # In order: each may use those before it.
