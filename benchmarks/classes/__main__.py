@@ -1,6 +1,6 @@
 """Score fitted models, and write the tables of docs/fitting.md and pictures under runs/classes.
 
-`table` fits the models that `slides` and `invention` use, and `peers` fills in its peers' columns.
+`table` fits the models that `time`, `slides` and `invention` use. `peers` fills in its columns.
 """
 
 from ..locations import argument_parser
@@ -9,6 +9,7 @@ from .common import Bench
 
 PARTS = {
     "table": table.fitted,
+    "time": table.timed,
     "peers": table.peers,
     "text": table.built_in_text,
     "slides": slides.run,

@@ -1,6 +1,8 @@
 """Each class's test folder, under a model fitted on its train folder."""
 
 import time
+import timeit
+from functools import partial
 
 import numpy as np
 
@@ -16,18 +18,17 @@ PEERS = ("bm3d", "ffdnet")
 
 
 def fitted(bench: Bench) -> None:
-    with Worker("bm3d") as bm3d:
-        rows = [_row(bench, name, sigma, bm3d) for name, sigma in SIGMAS.items()]
+    rows = [_row(bench, name, sigma) for name, sigma in SIGMAS.items()]
     header = ["class", "σ", "`bm3d`", "FFDNet", "`balanced`", "fitted"]
-    header += ["within ±1.96 std", "fit, core-seconds", "file, MB", "time over `bm3d`'s"]
+    header += ["within ±1.96 std", "fit, core-seconds", "file, MB"]
     note = (
         "Mean PSNR in dB on the whole test folder. Each model is `fit(train, sigma=σ)`, without "
-        "groups. The last column is for the first test image, on one thread, best of two."
+        "groups."
     )
     replace_table(PAGE, "classes", header, rows, note)
 
 
-def _row(bench: Bench, name: str, sigma: float, bm3d: Worker) -> list[str]:
+def _row(bench: Bench, name: str, sigma: float) -> list[str]:
     start = time.process_time()
     model = bench.model(name, refit=True)
     seconds, images = time.process_time() - start, bench.images(name, "test")
@@ -39,18 +40,24 @@ def _row(bench: Bench, name: str, sigma: float, bm3d: Worker) -> list[str]:
     covered = np.mean([np.mean(abs(found.mean - x) <= 1.96 * found.std) for x, found in pairs])
     panels = {"clean": images[0], "noisy": noisy[0], "balanced": base(noisy[0], sigma)}
     save_picture(name, panels | {"fitted": results[0].mean, "8 x std": 8 * results[0].std})
-
-    def own_seconds() -> float:
-        start = time.perf_counter()
-        gpdenoise.denoise(noisy[0], sigma, model=model, workers=1)
-        return time.perf_counter() - start
-
-    ours, theirs = np.min([(own_seconds(), bm3d.timed(noisy[0], sigma)[1]) for _ in range(2)], 0)
     megabytes = (OUT / f"{name}.gpd").stat().st_size / 1e6
     row = [name, str(sigma), *decibels(scores), f"{covered:.1%}", f"{seconds:.0f}"]
-    row += [f"{megabytes:.0f}", f"{ours / theirs:.2f}"]
+    row += [f"{megabytes:.0f}"]
     print(*row, flush=True)
     return row
+
+
+def timed(bench: Bench) -> None:
+    """The models that `fitted` saved, against `bm3d`. It needs a quiet machine."""
+    shares = []
+    with Worker("bm3d") as bm3d:
+        for name, sigma in SIGMAS.items():
+            noisy = add_noise(bench.images(name, "test")[0], sigma, 0)
+            call = partial(gpdenoise.denoise, noisy, sigma, model=bench.model(name), workers=1)
+            ours = min(timeit.repeat(call, number=1, repeat=2))
+            shares.append(f"{ours / min(bm3d.timed(noisy, sigma)[1] for _ in range(2)):.2f}")
+    note = "A fitted model's time over `bm3d`'s, on the first test image: one thread, best of two."
+    replace_table(PAGE, "time", list(SIGMAS), [shares], note)
 
 
 def peers(bench: Bench) -> None:

@@ -107,7 +107,7 @@ class ClassPlan:
         # If strangers' patches alone beat the base, the class is made of recurring shapes, as print
         # is. Looking alike then means sharing a font, which new images will too.
         alone = chain.gain_of(GuidedSnis(chain.bank.bank, guide=chain.best))
-        if alone > _RECURRING:
+        if alone + chain.gain(len(self.base.steps) - 1, chain.best) > _RECURRING:
             chain.related = certainly_related
         aligned = self._aligned(chain, pieces, chain.bank.bank, alone)
         for _ in range(_SNIS_ROUNDS):

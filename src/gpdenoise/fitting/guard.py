@@ -14,7 +14,7 @@ from gpdenoise.gp.inductive import Inductive, role
 from gpdenoise.tuning.adam import Adam
 
 _HIDDEN, _BATCH, _UPDATES = 24, 512, 2000
-_FOREIGN_WEIGHT = 2.0  # erasing what is there is worse than leaving some noise
+_FOREIGN_WEIGHT = 3.0  # erasing what is there is worse than leaving some noise
 
 # The loss's derivative for these outputs, which are those of these cells.
 Gradient = Callable[[Floats, Array], Floats]

@@ -22,7 +22,7 @@ _RATE = 0.002
 _SIDE = 96
 # An update sums this many parts, whatever the number of workers, so that its bits never differ.
 _PARTS, _PART_PIXELS = 2, 16_000
-_MARKED_SHARE = 0.1  # of the crops, so that it goes on keeping what no example has
+_FOREIGN_SHARE = 0.16  # of the crops, so that it goes on keeping what no example has
 # Over the examples, at most. Beyond, the network learns them by heart, and a twin's noise too.
 _PASSES, _TWIN_PASSES = 16, 4
 _FEWEST_UPDATES = 8
@@ -88,7 +88,7 @@ class Tuning:
         """One part's crops, in batches of one shape."""
         by_shape, pixels = defaultdict(list), 0
         while pixels < _PART_PIXELS:
-            crop = self.trials.crop(rng.choice(chosen), _SIDE, rng.random() < _MARKED_SHARE, rng)
+            crop = self.trials.crop(rng.choice(chosen), _SIDE, rng.random() < _FOREIGN_SHARE, rng)
             by_shape[crop.truth.shape].append(crop)
             pixels += crop.truth[0].size
         return by_shape.values()

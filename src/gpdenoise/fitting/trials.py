@@ -82,10 +82,11 @@ class Trials:
             pixels -= piece.pixels.size + _TILE_OVERHEAD
         return made
 
-    def crop(self, index: int, side: int, marked: bool, rng: Generator) -> Trial:
-        """A random part of one piece, at most so wide and high."""
+    def crop(self, index: int, side: int, is_foreign: bool, rng: Generator) -> Trial:
+        """A random part of one piece, at most so wide and high. It may be marked or replaced."""
         piece = self._window(index, side, rng)
-        return self._trial(piece, index, self._marked if marked else None, rng)
+        alter = (self._marked, self._other)[rng.integers(2)] if is_foreign else None
+        return self._trial(piece, index, alter, rng)
 
     def _window(self, index: int, most: int, rng: Generator) -> Piece:
         """A random part of a piece that needs no padding, since mirrored print is not print."""

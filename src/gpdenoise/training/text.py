@@ -34,7 +34,7 @@ def text_model(seed: int = 0) -> Model:
     """`balanced`, fitted to black print on white paper."""
     rng = np.random.default_rng(seed)
     pages = [Piece(page(_FONTS[i % len(_FONTS)], rng)[None], i) for i in range(_PAGES)]
-    plan = ClassPlan(load_model("balanced"), pixels=5e6, tuning_pixels=2.5e7)
+    plan = ClassPlan(load_model("balanced"), pixels=4e6, tuning_pixels=1.2e7)
 
     def noise(rng: Generator) -> Gaussian:
         return Gaussian(log_uniform(rng, *_SIGMAS))
