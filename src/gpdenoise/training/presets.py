@@ -29,7 +29,7 @@ def samples(diet: Diet, count: int, seed: int, side: int = 160) -> list[Sample]:
 def fast(diet: Diet, seed: int) -> Model:
     steps = (
         Bm3d(Search(count=8, window=32, stride=4, toll=0.5, cross=True), chroma_every=2),
-        InductivePlan(View((0,), stride=3, chroma_stride=7), (8, 6, 1), prior_patches=1000),
+        InductivePlan(View((0,), stride=4, chroma_stride=7), (8, 6, 1), prior_patches=1000),
     )
     model = Recipe(steps, Tiling(halo=12)).fit(samples(diet, 2000, seed), seed=seed)
     return replace(model, across=across_stage(model, Quieter((PILOT,)), diet, seed, count=150))
