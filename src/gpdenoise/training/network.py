@@ -59,8 +59,8 @@ def _set_gradient(network: UNet, diet: Diet, rng: Generator) -> None:
         found[part] = torch.autograd.grad((errors + LOSS_FLOOR).log().mean() / PARTS, weights)
 
     run_all(work, range(PARTS), workers=None)
-    for weight, *parts in zip(weights, *map(found.get, range(PARTS)), strict=True):
-        weight.grad = sum(parts[1:], parts[0])
+    for index, weight in enumerate(weights):
+        weight.grad = sum(found[part][index] for part in range(PARTS))
 
 
 def _optimisers(network: UNet) -> list[torch.optim.Optimizer]:
