@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 import gpdenoise
-from gpdenoise.gp.transductive import centred_gram, condition
 from gpdenoise.patches.jit import kernel
 from gpdenoise.patches.matching import Search, match
 from gpdenoise.patches.products import multiply
 from gpdenoise.patches.simd import X32, load, total
 from gpdenoise.steps import Observed
+from gpdenoise.steps.gp.transductive import centred_gram, condition
 
 from .locations import DOCS, argument_parser
 from .scoring import read_set, score

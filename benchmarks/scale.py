@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpdenoise.pipeline.threads import core_count
+from gpdenoise.engine.threads import core_count
 
 from .locations import DOCS, RUNS
 from .tables import replace_table

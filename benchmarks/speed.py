@@ -10,7 +10,7 @@ import re
 import sys
 from pathlib import Path
 
-from gpdenoise.pipeline.threads import core_count
+from gpdenoise.engine.threads import core_count
 
 from . import speed_report
 from .locations import RUNS, argument_parser

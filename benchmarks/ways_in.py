@@ -21,8 +21,8 @@ from PIL import Image
 from skimage import data
 
 import gpdenoise
+from gpdenoise.engine.threads import core_count
 from gpdenoise.napari import compute
-from gpdenoise.pipeline.threads import core_count
 
 from .locations import DOCS, RUNS
 from .speed import processor

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.ndimage import gaussian_filter
 
 import gpdenoise
-from gpdenoise.estimates.aligned import Aligned, posterior_means
+from gpdenoise.steps.snis.aligned import Aligned, posterior_means
 
 
 def variant(seed):

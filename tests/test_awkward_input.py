@@ -21,8 +21,8 @@ from threadpoolctl import threadpool_info
 
 import gpdenoise
 from gpdenoise import denoise, posterior
-from gpdenoise.pipeline import threads
-from gpdenoise.pipeline.tiles import Tiling
+from gpdenoise.engine import threads
+from gpdenoise.engine.tiling import Tiling
 
 CLEAN = data.astronaut()[60:140, 180:276].astype(np.float64)
 NOISY = np.random.default_rng(0).normal(CLEAN, 20)

@@ -5,10 +5,9 @@ from scipy.fft import dct
 from skimage import data
 
 from gpdenoise import estimators, grain, metrics
-from gpdenoise.estimates import bm3d
-from gpdenoise.estimates.bm3d import Bm3d
 from gpdenoise.patches.matching import Search, match
-from gpdenoise.steps import Observed
+from gpdenoise.steps import Observed, bm3d
+from gpdenoise.steps.bm3d import Bm3d
 
 DCT = dct(np.eye(8), axis=0, norm="ortho")
 

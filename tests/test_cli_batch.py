@@ -21,10 +21,10 @@ from command import files, noisy, save
 
 import gpdenoise
 from gpdenoise import io
-from gpdenoise.api.problem import Problem
 from gpdenoise.atomic import written_whole
 from gpdenoise.cli import work
 from gpdenoise.cli.processes import in_processes
+from gpdenoise.engine.problem import Problem
 
 PICTURES = ["a.png", "a.jpg", "a.webp", "a.bmp", "a.pgm", "a.tif"]
 OTHERS = ["a.npy", "a.nii.gz", "a.fits", "a.dcm", "a.zarr"]

@@ -23,7 +23,7 @@ from test_io_science import write_slice
 import gpdenoise
 from gpdenoise import parts
 from gpdenoise.cli import main
-from gpdenoise.estimates import plugin
+from gpdenoise.steps import plugin
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = Path(gpdenoise.__file__).parent

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.fft import dct
 from scipy.linalg import null_space
 
-from gpdenoise.estimates.epll import Epll, PatchFilter, PatchPrior
 from gpdenoise.steps import Observed
+from gpdenoise.steps.epll import Epll, PatchFilter, PatchPrior
 
 BETAS = np.array([1, 4, 8], np.float32)
 

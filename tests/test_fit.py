@@ -14,10 +14,10 @@ import gpdenoise
 from gpdenoise.api.examples import as_pieces
 from gpdenoise.api.fitting import fit_and_judge
 from gpdenoise.cli.fit import fit as command
-from gpdenoise.estimates.snis import Snis
 from gpdenoise.fitting.pieces import Piece
 from gpdenoise.fitting.relatives import hold_back, relatives
 from gpdenoise.models import model as models
+from gpdenoise.steps.snis.sampling import Snis
 
 PAGES, CLEAN = [page(seed) for seed in range(6)], page(99, (8, 8))
 

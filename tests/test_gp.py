@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gpdenoise.fitting.inductive import InductivePlan
 from gpdenoise.fitting.samples import Sample
-from gpdenoise.gp.clusters import Clusters
-from gpdenoise.gp.features import features
-from gpdenoise.gp.inductive import View
-from gpdenoise.gp.transductive import centred_gram, condition
 from gpdenoise.steps import Observed
+from gpdenoise.steps.gp.clusters import Clusters
+from gpdenoise.steps.gp.features import features
+from gpdenoise.steps.gp.inductive import View
+from gpdenoise.steps.gp.transductive import centred_gram, condition
 
 
 def random(*shape, seed=0):

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize, minimize_scalar
 from scipy.signal import correlate2d
 
-from gpdenoise.fitting.inducing import InducedGp
-from gpdenoise.fitting.kernel import Prior, learn_prior, onto_simplex
-from gpdenoise.gp.kernels import KERNELS, Kernel, compare, embed
-from gpdenoise.gp.likelihood import evidence_for
+from gpdenoise.steps.gp.kernels import KERNELS, Kernel, compare, embed
+from training.kernels.inducing import InducedGp
+from training.kernels.likelihood import evidence_for
+from training.kernels.prior import Prior, learn_prior, onto_simplex
 
 C = 0.05
 FILTERS = [[[-1, 1]], [[-1], [1]], [[1, -2, 1]], [[1], [-2], [1]], [[1, -1], [-1, 1]]]

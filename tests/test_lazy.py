@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpdenoise
-from gpdenoise.api import lazy
+from gpdenoise.engine import lazy
 
 RNG = np.random.default_rng(0)
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.ndimage import binary_dilation
 
-from gpdenoise.gp.guard import _line_clues
-from gpdenoise.gp.lines import Strokes
+from gpdenoise.steps.guard import _line_clues
+from gpdenoise.steps.lines import Strokes
 
 
 def noise(*shape):

@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2
 
-from gpdenoise.estimates.lssc import Lssc, Pursuit, update_atoms
-from gpdenoise.fitting.dictionary import fit_dictionary, lasso
 from gpdenoise.steps import Observed
+from gpdenoise.steps.lssc import Lssc, Pursuit, update_atoms
+from training.dictionary import fit_dictionary, lasso
 
 
 def centred(rows):

@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
-from gpdenoise.estimates.mixture import Mixture
 from gpdenoise.fitting.mixture import fit_mixture, refine
+from gpdenoise.steps.mixture import Mixture
 
 TRUTH = Mixture(
     weights=np.array([0.3, 0.7]),

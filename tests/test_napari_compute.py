@@ -9,7 +9,7 @@ from command import noisy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpdenoise
-from gpdenoise.pipeline.tiles import Tiling
+from gpdenoise.engine.tiling import Tiling
 
 pytest.importorskip("psutil")
 from gpdenoise.napari import compute

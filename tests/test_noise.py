@@ -14,7 +14,7 @@ from gpdenoise import denoise, estimate_noise, metrics, posterior
 from gpdenoise.cli import main
 from gpdenoise.noise import Camera, Correlated, Gaussian, PoissonGaussian, Rician
 from gpdenoise.noise.records import from_record, to_record
-from gpdenoise.training.camera import photograph
+from training.camera import photograph
 
 GREY = data.camera()[::2, ::2].astype(np.float64)
 COLOUR = data.astronaut()[:256, 100:356].astype(np.float64)

@@ -10,16 +10,16 @@ from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import gpdenoise
-from gpdenoise.fitting.multikernel import KernelPlan, orientations
+from gpdenoise.engine.tiling import Tiling
 from gpdenoise.fitting.samples import Sample
-from gpdenoise.gp.inductive import View
-from gpdenoise.gp.kernels import embed
-from gpdenoise.gp.multikernel import KernelTransductive, features_at
-from gpdenoise.gp.transductive import Transductive
 from gpdenoise.models.model import BUILT_IN, Model, load_model
 from gpdenoise.patches.matching import Search, match
-from gpdenoise.pipeline.tiles import Tiling
 from gpdenoise.steps import Observed
+from gpdenoise.steps.gp.inductive import View
+from gpdenoise.steps.gp.kernels import embed
+from gpdenoise.steps.gp.multikernel import KernelTransductive, features_at
+from gpdenoise.steps.gp.transductive import Transductive
+from training.kernels.plan import KernelPlan, orientations
 
 PLAN = KernelPlan(View((0,), 9), (2, 1, 2), inducing=96, least_members=100, likelihood_members=100)
 SEARCH = Search(count=25, window=16, stride=9, size=9)

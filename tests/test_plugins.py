@@ -7,7 +7,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 import gpdenoise
-from gpdenoise.estimates import plugin
+from gpdenoise.steps import plugin
 
 
 def stripes(seed):

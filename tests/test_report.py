@@ -22,8 +22,8 @@ from skimage import data
 
 import gpdenoise
 from gpdenoise import io
-from gpdenoise.api.problem import Problem
 from gpdenoise.cli import main, report
+from gpdenoise.engine.problem import Problem
 from gpdenoise.fitting import classes
 from gpdenoise.noise import Camera, Correlated, Gaussian, PoissonGaussian, Rician, Separate
 from gpdenoise.report import excerpts, pages, residual

@@ -11,13 +11,13 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal, norm, poisson
 
 import gpdenoise
-from gpdenoise.estimates import snis_weights
-from gpdenoise.estimates.snis import Snis
-from gpdenoise.estimates.snis_bank import OUT_OF_REACH, SHORTLIST, encode, padded, shortlist
 from gpdenoise.fitting.bank import BankPlan
 from gpdenoise.fitting.pieces import Piece
 from gpdenoise.noise import PoissonGaussian
 from gpdenoise.steps import Observed
+from gpdenoise.steps.snis import weights as snis_weights
+from gpdenoise.steps.snis.bank import OUT_OF_REACH, SHORTLIST, encode, padded, shortlist
+from gpdenoise.steps.snis.sampling import Snis
 
 PAGES = [page(seed) for seed in range(5)]
 

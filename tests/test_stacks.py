@@ -5,8 +5,8 @@ from scipy import ndimage
 from skimage import data
 
 from gpdenoise import denoise, posterior
-from gpdenoise.estimates import neighbours
-from gpdenoise.pipeline.stack import REACH
+from gpdenoise.engine.stack import REACH
+from gpdenoise.steps import neighbours
 
 SCENE, SIGMA = data.camera()[80:240, 160:320].astype(np.float64), 25
 FILM = np.array([ndimage.shift(SCENE, (0.9 * t, 1.2 * t))[32:128, 32:128] for t in range(16)])

@@ -8,15 +8,15 @@ from numpy.testing import assert_allclose
 from skimage import data
 
 import gpdenoise
-from gpdenoise.estimates.bm3d import PILOT
-from gpdenoise.estimates.network import Network, feed
 from gpdenoise.fitting.network import Tuning
 from gpdenoise.fitting.pieces import Piece
 from gpdenoise.fitting.trials import Trials
+from gpdenoise.fitting.tuning.backprop import LOSS_FLOOR, Tunable
+from gpdenoise.fitting.tuning.winograd import convolve
 from gpdenoise.noise import Gaussian
 from gpdenoise.steps import Observed
-from gpdenoise.tuning.backprop import LOSS_FLOOR, Tunable
-from gpdenoise.tuning.winograd import convolve
+from gpdenoise.steps.bm3d import PILOT
+from gpdenoise.steps.network import Network, feed
 
 BASE = gpdenoise.load_model("balanced")
 NETWORK = next(step for step in BASE.steps if isinstance(step, Network))

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import gpdenoise
-from gpdenoise.training.text import font_path
+from training.text import font_path
 
 from ..scoring import PEAK, add_noise, centre_crop, read_set, score
 from ..tables import replace_table

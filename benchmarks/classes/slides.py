@@ -4,8 +4,8 @@ from functools import partial
 
 import gpdenoise
 from gpdenoise import estimators
-from gpdenoise.pipeline.tiles import Tiling
-from gpdenoise.training.priors import fit_class_epll
+from gpdenoise.engine.tiling import Tiling
+from training.priors import fit_class_epll
 
 from .. import quality
 from ..methods import Worker

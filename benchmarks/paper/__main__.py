@@ -6,8 +6,8 @@ folder after changing an estimate or the recipe.
 
 from pathlib import Path
 
-from gpdenoise.pipeline.threads import serial_blas
-from gpdenoise.training.paper import INDUCTIVE
+from gpdenoise.engine.threads import serial_blas
+from training.paper import INDUCTIVE
 
 from ..locations import argument_parser
 from . import report

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from gpdenoise.fitting.inductive import InductivePlan
-from gpdenoise.fitting.kernel import Prior
-from gpdenoise.fitting.multikernel import Members, TrainingSet
 from gpdenoise.fitting.samples import Sample
-from gpdenoise.gp.inductive import View
-from gpdenoise.gp.kernels import KERNELS
-from gpdenoise.gp.transductive import Transductive
 from gpdenoise.steps import Step
-from gpdenoise.training import paper
-from gpdenoise.training.paper import BM3D, EPLL, INDUCTIVE, KERNEL_PLAN, LSSC, MEAN
+from gpdenoise.steps.gp.inductive import View
+from gpdenoise.steps.gp.kernels import KERNELS
+from gpdenoise.steps.gp.transductive import Transductive
+from training import paper
+from training.kernels.plan import Members, TrainingSet
+from training.kernels.prior import Prior
+from training.paper import BM3D, EPLL, INDUCTIVE, KERNEL_PLAN, LSSC, MEAN
 
 from .models import SEED, UNIFORM, Method, running, steps_for, training_samples
 from .printed import PrintedTransductive

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from gpdenoise.fitting.multikernel import KernelPlan
+from gpdenoise.engine.pipeline import estimates
 from gpdenoise.fitting.samples import Sample
 from gpdenoise.models.model import Model, load_model
-from gpdenoise.pipeline.tile import estimates
 from gpdenoise.steps import Observed, Step
-from gpdenoise.training import paper
-from gpdenoise.training.diet import with_white_noise
+from training import paper
+from training.diet import with_white_noise
+from training.kernels.plan import KernelPlan
 
 from .store import KEPT, first_estimates
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpdenoise.gp.kernels import embed, kernel_inputs
-from gpdenoise.gp.multikernel import KernelInductive, features_at
 from gpdenoise.patches.matching import Search, match, thinned
 from gpdenoise.patches.rows import Blend, batches, bell, gather
 from gpdenoise.steps import Observed
+from gpdenoise.steps.gp.kernels import embed, kernel_inputs
+from gpdenoise.steps.gp.multikernel import KernelInductive, features_at
 
 _SEARCH = Search(count=26, window=32, stride=3, size=9)  # a patch and its 25 neighbours
 

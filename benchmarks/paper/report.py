@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from gpdenoise.gp.kernels import KERNELS
-from gpdenoise.gp.multikernel import KernelInductive
+from gpdenoise.steps.gp.kernels import KERNELS
+from gpdenoise.steps.gp.multikernel import KernelInductive
 
 from ..locations import DOCS
 from ..tables import replace_table

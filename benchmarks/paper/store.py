@@ -8,9 +8,9 @@ from typing import TypeVar
 import numpy as np
 
 from gpdenoise.atomic import written_whole
-from gpdenoise.pipeline.tile import estimates
+from gpdenoise.engine.pipeline import estimates
 from gpdenoise.steps import Observed
-from gpdenoise.training.paper import first_steps, initial_estimates
+from training.paper import first_steps, initial_estimates
 
 from ..locations import RUNS
 

@@ -10,11 +10,11 @@ import numpy as np
 from PIL import Image
 
 from gpdenoise import metrics
+from gpdenoise.engine.frame import Frame
+from gpdenoise.engine.pipeline import frame_of
+from gpdenoise.engine.tiling import Tiling
 from gpdenoise.noise import Gaussian
-from gpdenoise.pipeline.frame import Frame
-from gpdenoise.pipeline.tile import frame_of
-from gpdenoise.pipeline.tiles import Tiling
-from gpdenoise.training.paper import TILING
+from training.paper import TILING
 
 from ..scoring import PEAK, add_noise, read_set
 from .models import Method

@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike
 from gpdenoise.api.denoising import ModelLike, as_model, denoise
 from gpdenoise.api.examples import Images, as_pieces
 from gpdenoise.arrays import Array
-from gpdenoise.estimates import plugin
-from gpdenoise.estimates.bm3d import FULL, PILOT
-from gpdenoise.estimates.snis import Snis
-from gpdenoise.estimates.snis_bank import Bank
+from gpdenoise.engine.threads import serial_blas
+from gpdenoise.engine.tiling import Tiling
 from gpdenoise.fitting.bank import BankPlan
 from gpdenoise.models.model import Model, built_in
 from gpdenoise.noise.models import NoiseModel
-from gpdenoise.pipeline.threads import serial_blas
-from gpdenoise.pipeline.tiles import Tiling
+from gpdenoise.steps import plugin
+from gpdenoise.steps.bm3d import FULL, PILOT
+from gpdenoise.steps.snis.bank import Bank
+from gpdenoise.steps.snis.sampling import Snis
 
 __all__ = ["bm3d", "epll", "lssc", "register", "snis"]
 

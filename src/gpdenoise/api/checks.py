@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpdenoise.arrays import Array
-from gpdenoise.pipeline.axes import LETTERS, Axes
+from gpdenoise.engine.axes import LETTERS, Axes
 
 
 def is_lazy(image: object) -> bool:

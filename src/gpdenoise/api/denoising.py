@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 
 from gpdenoise.api import checks
 from gpdenoise.api.feedback import reporting
-from gpdenoise.api.lazy import solve_lazily
 from gpdenoise.api.measuring import given_noise, measure
-from gpdenoise.api.problem import Problem
 from gpdenoise.arrays import Array
+from gpdenoise.engine.lazy import solve_lazily
+from gpdenoise.engine.problem import Problem
+from gpdenoise.engine.threads import Progress, serial_blas
 from gpdenoise.models.model import Model, load_model
 from gpdenoise.noise.models import NoiseModel
-from gpdenoise.pipeline.threads import Progress, serial_blas
 
 ModelLike = str | os.PathLike[str] | Model
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from numba.core import event
 
-from gpdenoise.pipeline.threads import Progress
+from gpdenoise.engine.threads import Progress
 
 
 @cache

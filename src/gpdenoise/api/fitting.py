@@ -13,14 +13,14 @@ from gpdenoise.api.examples import Images, as_groups, as_pieces, count_of
 from gpdenoise.api.feedback import reporting
 from gpdenoise.api.measuring import given_noise
 from gpdenoise.arrays import Array
-from gpdenoise.estimates.plugin import Plugin
+from gpdenoise.engine.threads import Progress
 from gpdenoise.fitting.classes import ClassPlan, Outcome
 from gpdenoise.fitting.pieces import Piece, value_range
 from gpdenoise.fitting.synthetic import log_uniform
 from gpdenoise.fitting.trials import NoiseSource
 from gpdenoise.models.model import Model
 from gpdenoise.noise.models import Gaussian, NoiseModel, PoissonGaussian, Rician
-from gpdenoise.pipeline.threads import Progress
+from gpdenoise.steps.plugin import Plugin
 
 PRIVACY = (
     "The model holds parts of the examples, which can be read back: share it as you would them."

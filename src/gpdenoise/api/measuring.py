@@ -4,15 +4,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpdenoise.api import checks
-from gpdenoise.api.excerpt import excerpt
 from gpdenoise.arrays import Array
+from gpdenoise.engine.axes import Axes
+from gpdenoise.engine.excerpt import excerpt
+from gpdenoise.engine.threads import serial_blas
 from gpdenoise.noise import measure as measurement
 from gpdenoise.noise.correlated import Correlated
 from gpdenoise.noise.measure import KINDS
 from gpdenoise.noise.models import Gaussian, NoiseModel
 from gpdenoise.noise.separate import Separate
-from gpdenoise.pipeline.axes import Axes
-from gpdenoise.pipeline.threads import serial_blas
 
 
 def estimate_noise(image: ArrayLike, kind: str = "auto", *, axes: str | None = None) -> NoiseModel:

@@ -12,8 +12,8 @@ from gpdenoise.cli import console, images, paths, report
 from gpdenoise.cli.cluster import Cluster
 from gpdenoise.cli.noise import noise_json, noise_words
 from gpdenoise.cli.settings import Settings
+from gpdenoise.engine.threads import Progress
 from gpdenoise.io.streams import Streamed
-from gpdenoise.pipeline.threads import Progress
 from gpdenoise.report.image_page import ImagePage
 
 _NOISES_SHOWN = 3

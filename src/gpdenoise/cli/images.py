@@ -12,16 +12,16 @@ from gpdenoise import io
 from gpdenoise.api.checks import as_axes, fitted_to
 from gpdenoise.api.denoising import pose
 from gpdenoise.api.measuring import given_noise, measure
-from gpdenoise.api.problem import Problem
 from gpdenoise.arrays import Array
 from gpdenoise.cli import report
 from gpdenoise.cli.cluster import Cluster
 from gpdenoise.cli.output_type import may_erase, output_type
 from gpdenoise.cli.settings import Settings
 from gpdenoise.cli.streaming import Streamer
+from gpdenoise.engine.problem import Problem
+from gpdenoise.engine.threads import Progress
 from gpdenoise.io.streams import Produced, Stored
 from gpdenoise.noise import NoiseModel
-from gpdenoise.pipeline.threads import Progress
 from gpdenoise.report.excerpts import Denoised
 
 

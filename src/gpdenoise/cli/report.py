@@ -17,8 +17,8 @@ from gpdenoise.cli import console, paths
 from gpdenoise.cli.noise import noise_json
 from gpdenoise.cli.settings import Settings
 from gpdenoise.cli.streaming import part_of
+from gpdenoise.engine.axes import Axes
 from gpdenoise.noise import NoiseModel
-from gpdenoise.pipeline.axes import Axes
 from gpdenoise.report import excerpts
 from gpdenoise.report.excerpts import Denoised
 from gpdenoise.report.image_page import ImagePage

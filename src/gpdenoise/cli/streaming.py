@@ -12,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from gpdenoise.api import blocks
-from gpdenoise.api.blocks import Region
-from gpdenoise.api.problem import Problem, result_type
 from gpdenoise.arrays import Array
 from gpdenoise.cli.cluster import Cluster
 from gpdenoise.cli.console import share_of
+from gpdenoise.engine import regions
+from gpdenoise.engine.problem import Problem, result_type
+from gpdenoise.engine.regions import Region
+from gpdenoise.engine.threads import Progress
 from gpdenoise.io.spool import Spool
 from gpdenoise.io.streams import Blocks, Stored, Wanted, in_background
-from gpdenoise.pipeline.threads import Progress
 
 BLOCK_BYTES = 2**27
 _DEPTHS = (16, 64)  # the least and most planes of a column
@@ -48,14 +48,14 @@ class Streamer:
         alone, values = replace(self.problem, across=None, with_std=False), []
         cuts = alone.cuts((1,) * self.source.ndim)
         for share in (np.arange(_PROBES) + 0.5) / _PROBES:
-            region = blocks.region_at(cuts, [int(share * (len(along) - 1)) for along in cuts])
+            region = regions.region_at(cuts, [int(share * (len(along) - 1)) for along in cuts])
             values.append(alone.solve(self.source[alone.window(region)], region, self.workers)[0])
         return np.concatenate(values, axis=None)
 
     def solve(self, region: Region) -> Pair:
         """The mean and any std of a region, out of the whole tiles around it."""
         tiles = self.problem.around(region)
-        part = blocks.within(region, tiles)
+        part = regions.within(region, tiles)
         return self._read_and_solve(lambda mean, std: part_of(mean, std, part), tiles)
 
     def outputs(
@@ -86,7 +86,7 @@ class Streamer:
             if not stds:
                 for _ in mean(wanted):
                     pass
-            spool, whole = stds.pop(), blocks.whole(self.source.shape)
+            spool, whole = stds.pop(), regions.whole(self.source.shape)
             yield from ((piece, spool.read(piece)) for piece in self._pieces(whole, wanted))
 
         return mean, std
@@ -105,14 +105,14 @@ class Streamer:
         cuts = problem.cuts(problem.deepened(wanted.unit, depth), samples, in_order=wanted.in_order)
         return [
             (slab, [slab])
-            if blocks.size(slab) <= 1.25 * samples
-            else (slab, list(blocks.regions(problem.cuts(column, samples, within=slab))))
-            for slab in blocks.regions(cuts)
+            if regions.size(slab) <= 1.25 * samples
+            else (slab, list(regions.between(problem.cuts(column, samples, within=slab))))
+            for slab in regions.between(cuts)
         ]
 
     def _pieces(self, region: Region, wanted: Wanted) -> Iterator[Region]:
-        block = blocks.grown(wanted.unit, blocks.shape_of(region), self._samples / 4)
-        return blocks.regions(blocks.even_cuts(block, region))
+        block = regions.grown(wanted.unit, regions.shape_of(region), self._samples / 4)
+        return regions.between(regions.even_cuts(block, region))
 
     def _solved(
         self, slabs: list[Slab], wanted: Wanted, store: Callable[..., Pair], progress: Progress
@@ -125,13 +125,13 @@ class Streamer:
         else:
             results = in_background(lambda read: read(), self._readers(slabs, wanted))
         for column in columns:
-            report = share_of(progress, done, blocks.size(column), self.source.size)
+            report = share_of(progress, done, regions.size(column), self.source.size)
             if self.cluster:
                 yield next(results)
             else:
                 yield store(*self.problem.solve(next(results), column, self.workers, report))
             report(1, 1)
-            done += blocks.size(column)
+            done += regions.size(column)
 
     def _readers(self, slabs: list[Slab], wanted: Wanted) -> Iterator[Callable[[], Array]]:
         for slab, columns in slabs:

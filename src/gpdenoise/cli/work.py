@@ -12,8 +12,8 @@ from gpdenoise.cli.cluster import Cluster
 from gpdenoise.cli.denoise import Unit
 from gpdenoise.cli.processes import in_processes
 from gpdenoise.cli.settings import Settings
+from gpdenoise.engine.threads import core_count
 from gpdenoise.io.streams import in_background
-from gpdenoise.pipeline.threads import core_count
 
 _SMALL_BYTES = 2**18
 _SLOW_TO_READ_BYTES = 2**21

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from gpdenoise.arrays import Array, Floats, Indices
-from gpdenoise.estimates.mixture import Mixture
-from gpdenoise.estimates.snis_bank import LARGEST_CLUSTER, OUT_OF_REACH, Bank, Index, encode
 from gpdenoise.fitting.mixture import fit_mixture
 from gpdenoise.fitting.pieces import Piece, value_range
 from gpdenoise.patches.rows import gather
+from gpdenoise.steps.mixture import Mixture
+from gpdenoise.steps.snis.bank import LARGEST_CLUSTER, OUT_OF_REACH, Bank, Index, encode
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.random import Generator
 
 from gpdenoise.arrays import Array
-from gpdenoise.estimates.snis import Snis
+from gpdenoise.engine.threads import Progress, run_all
 from gpdenoise.fitting.bank import OwnedBank
 from gpdenoise.fitting.error_bars import fit_error_bars
 from gpdenoise.fitting.guard import fit_guard
 from gpdenoise.fitting.inductive import InductivePlan
 from gpdenoise.fitting.samples import Sample
 from gpdenoise.fitting.trials import Trial
-from gpdenoise.gp.inductive import Inductive, View
 from gpdenoise.models.model import Model
-from gpdenoise.pipeline.threads import Progress, run_all
 from gpdenoise.steps import Step
+from gpdenoise.steps.gp.inductive import Inductive, View
+from gpdenoise.steps.snis.sampling import Snis
 
 WORTH_KEEPING = 0.02  # dB on the held-back examples
 

@@ -8,20 +8,20 @@ import numpy as np
 from numpy.random import Generator
 
 from gpdenoise.arrays import Array
-from gpdenoise.estimates.aligned import Aligned
-from gpdenoise.estimates.snis import GuidedSnis, Snis
-from gpdenoise.estimates.snis_bank import Bank
+from gpdenoise.engine.threads import Progress, serial_blas
 from gpdenoise.fitting.bank import BankPlan
 from gpdenoise.fitting.chain import WORTH_KEEPING, Chain
 from gpdenoise.fitting.network import Tuning
 from gpdenoise.fitting.pieces import Piece
 from gpdenoise.fitting.relatives import hold_back, relatives
 from gpdenoise.fitting.trials import NoiseSource, Trials
-from gpdenoise.gp.transductive import Transductive
 from gpdenoise.models.model import Model
 from gpdenoise.patches.matching import Search
-from gpdenoise.pipeline.threads import Progress, serial_blas
 from gpdenoise.steps import Step
+from gpdenoise.steps.gp.transductive import Transductive
+from gpdenoise.steps.snis.aligned import Aligned
+from gpdenoise.steps.snis.bank import Bank
+from gpdenoise.steps.snis.sampling import GuidedSnis, Snis
 
 _REPEATS = Transductive(Search(count=25, window=32, stride=4))
 _SNIS_ROUNDS = 2

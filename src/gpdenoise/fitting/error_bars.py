@@ -7,8 +7,8 @@ import numpy as np
 
 from gpdenoise.arrays import Array
 from gpdenoise.fitting.samples import Sample
-from gpdenoise.gp.error_bars import ErrorBars, evidence
-from gpdenoise.gp.inductive import ROLES, Inductive, role
+from gpdenoise.steps.gp.error_bars import ErrorBars, evidence
+from gpdenoise.steps.gp.inductive import ROLES, Inductive, role
 
 _LEVELS = 24
 

@@ -9,9 +9,9 @@ from scipy.special import expit
 
 from gpdenoise.arrays import Array, Floats
 from gpdenoise.fitting.trials import Trial
-from gpdenoise.gp.guard import Guarded, Perceptron, cell_means, clues
-from gpdenoise.gp.inductive import Inductive, role
-from gpdenoise.tuning.adam import Adam
+from gpdenoise.fitting.tuning.adam import Adam
+from gpdenoise.steps.gp.inductive import Inductive, role
+from gpdenoise.steps.guard import Guarded, Perceptron, cell_means, clues
 
 _HIDDEN, _BATCH, _UPDATES = 24, 512, 2000
 _FOREIGN_WEIGHT = 3.0  # erasing what is there is worse than leaving some noise

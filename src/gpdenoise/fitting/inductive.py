@@ -9,11 +9,11 @@ from numpy.random import Generator
 
 from gpdenoise.arrays import Array, Floats
 from gpdenoise.fitting.samples import Sample
-from gpdenoise.gp.clusters import Clusters
-from gpdenoise.gp.features import Features
-from gpdenoise.gp.inductive import ROLES, Inductive, View, role
-from gpdenoise.gp.regression import Posterior, Sums
 from gpdenoise.patches.rows import gather
+from gpdenoise.steps.gp.clusters import Clusters
+from gpdenoise.steps.gp.features import Features
+from gpdenoise.steps.gp.inductive import ROLES, Inductive, View, role
+from gpdenoise.steps.gp.regression import Posterior, Sums
 
 _CLUSTERING_PATCHES = 60_000
 _PENDING_PATCHES = 60_000  # sorted into clusters at once

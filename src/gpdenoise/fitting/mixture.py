@@ -7,7 +7,7 @@ from numpy.random import Generator
 from scipy.special import softmax
 
 from gpdenoise.arrays import Array, Floats, Indices
-from gpdenoise.estimates.mixture import Mixture
+from gpdenoise.steps.mixture import Mixture
 
 _NEGLIGIBLE = 1e-4  # a smaller responsibility is dropped, which leaves a few for each sample
 

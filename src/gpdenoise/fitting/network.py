@@ -10,13 +10,13 @@ import numpy as np
 from numpy.random import Generator
 
 from gpdenoise.arrays import Array, Floats
-from gpdenoise.estimates.network import Network, feed
+from gpdenoise.engine.pipeline import estimates
+from gpdenoise.engine.threads import Progress, run_all
 from gpdenoise.fitting.trials import Trial, Trials
-from gpdenoise.pipeline.threads import Progress, run_all
-from gpdenoise.pipeline.tile import estimates
+from gpdenoise.fitting.tuning.adam import Adam
+from gpdenoise.fitting.tuning.backprop import Tunable
 from gpdenoise.steps import Step
-from gpdenoise.tuning.adam import Adam
-from gpdenoise.tuning.backprop import Tunable
+from gpdenoise.steps.network import Network, feed
 
 _RATE = 0.002
 _SIDE = 96

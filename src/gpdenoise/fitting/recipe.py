@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from gpdenoise.engine.pipeline import Pipeline
+from gpdenoise.engine.threads import serial_blas
+from gpdenoise.engine.tiling import Tiling
 from gpdenoise.fitting.error_bars import fit_error_bars
 from gpdenoise.fitting.samples import Plan, Sample, advance
-from gpdenoise.gp.inductive import Inductive
 from gpdenoise.models.model import Model
-from gpdenoise.pipeline.threads import serial_blas
-from gpdenoise.pipeline.tile import Pipeline
-from gpdenoise.pipeline.tiles import Tiling
 from gpdenoise.steps import Step
+from gpdenoise.steps.gp.inductive import Inductive
 
 
 @dataclass(frozen=True)

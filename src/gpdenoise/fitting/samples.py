@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from gpdenoise.arrays import Planes
-from gpdenoise.pipeline.threads import run_all
+from gpdenoise.engine.threads import run_all
 from gpdenoise.steps import Observed, Step
 
 

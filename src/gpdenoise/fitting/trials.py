@@ -8,12 +8,12 @@ import numpy as np
 from numpy.random import Generator
 
 from gpdenoise.arrays import Array, Floats
+from gpdenoise.engine.pipeline import frame_of
+from gpdenoise.engine.tiling import Tiling
 from gpdenoise.fitting import foreign
 from gpdenoise.fitting.pieces import Piece, value_range
 from gpdenoise.fitting.samples import Sample
 from gpdenoise.noise.models import NoiseModel
-from gpdenoise.pipeline.tile import frame_of
-from gpdenoise.pipeline.tiles import Tiling
 
 NoiseSource = Callable[[Generator], NoiseModel]
 

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpdenoise.api import blocks
-from gpdenoise.api.blocks import Region
 from gpdenoise.arrays import Array
+from gpdenoise.engine import regions
+from gpdenoise.engine.regions import Region
 from gpdenoise.io import mosaic
 from gpdenoise.io.errors import FileError
 
@@ -186,8 +186,8 @@ def bands(array: Array) -> Iterator[Region]:
     """Parts so small that several passes over one stay in the processor's cache."""
     if not array.size:
         return iter(())
-    band = blocks.grown((1,) * array.ndim, array.shape, _BAND)
-    return blocks.regions(blocks.even_cuts(band, blocks.whole(array.shape)))
+    band = regions.grown((1,) * array.ndim, array.shape, _BAND)
+    return regions.between(regions.even_cuts(band, regions.whole(array.shape)))
 
 
 def picture(samples: Array) -> Image:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpdenoise.api import blocks
 from gpdenoise.arrays import Array
+from gpdenoise.engine import regions
 
 _REGION_SAMPLES = 2**23  # of the finer level
 
@@ -23,8 +23,8 @@ def shrink(fine: Any, coarse: Any, unit: tuple[int, ...]) -> None:
     """Fill `coarse` with the means of `fine`, in regions that are multiples of `unit`."""
     edges = list(map(_edges, fine.shape, coarse.shape))
     room = _REGION_SAMPLES * math.prod(coarse.shape) / math.prod(fine.shape)
-    block = blocks.grown(unit, coarse.shape, room)
-    for region in blocks.regions(blocks.even_cuts(block, blocks.whole(coarse.shape))):
+    block = regions.grown(unit, coarse.shape, room)
+    for region in regions.between(regions.even_cuts(block, regions.whole(coarse.shape))):
         bins = [edge[span.start : span.stop + 1] for edge, span in zip(edges, region, strict=True)]
         means = fine[tuple(slice(edge[0], edge[-1]) for edge in bins)]
         for axis, edge in enumerate(bins):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gpdenoise.api import blocks
-from gpdenoise.api.blocks import Region
 from gpdenoise.arrays import Array
+from gpdenoise.engine import regions
+from gpdenoise.engine.regions import Region
 from gpdenoise.io.streams import read_raw
 
 
@@ -27,13 +27,13 @@ class Spool:
         self._file.flush()
 
     def read(self, region: Region) -> Array:
-        result = np.empty(blocks.shape_of(region), self._dtype)
+        result = np.empty(regions.shape_of(region), self._dtype)
         for held, offset in self._offsets:
             pairs = zip(held, region, strict=True)
             shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
-            if min(blocks.shape_of(shared)) > 0:
-                shape, part = blocks.shape_of(held), blocks.within(shared, held)
-                result[blocks.within(shared, region)] = read_raw(
+            if min(regions.shape_of(shared)) > 0:
+                shape, part = regions.shape_of(held), regions.within(shared, held)
+                result[regions.within(shared, region)] = read_raw(
                     self._file, offset, shape, self._dtype, "C", part
                 )
         return result

@@ -10,8 +10,8 @@ from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 
-from gpdenoise.api.blocks import Region, whole
 from gpdenoise.arrays import Array
+from gpdenoise.engine.regions import Region, whole
 from gpdenoise.io.errors import decoding
 
 Blocks = Iterator[tuple[Region, Array]]

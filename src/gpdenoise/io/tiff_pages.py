@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
-from gpdenoise.api.blocks import Region
 from gpdenoise.arrays import Array
+from gpdenoise.engine.regions import Region
 from gpdenoise.io.errors import MAX_STREAMED_PIXELS, check_size
 from gpdenoise.io.streams import Stored, read_raw
 from gpdenoise.io.tiff_tags import GDAL_NODATA

@@ -11,9 +11,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from gpdenoise import estimates, gp
+from gpdenoise import steps
+from gpdenoise.engine.pipeline import Pipeline
 from gpdenoise.parts import PARTS
-from gpdenoise.pipeline.tile import Pipeline
 
 FORMAT_VERSION = 2
 MAX_BYTES = 2**30  # once unpacked
@@ -93,9 +93,7 @@ def _decode(archive: Any) -> Pipeline:
 def _part_named(name: str) -> type:
     """Parts register as their modules load, which is put off until a file needs them."""
     modules = (
-        module.name
-        for package in (gp, estimates)
-        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+        module.name for module in pkgutil.walk_packages(steps.__path__, f"{steps.__name__}.")
     )
     while name not in PARTS:
         if (module := next(modules, None)) is None:

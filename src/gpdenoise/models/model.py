@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from gpdenoise.atomic import written_whole
+from gpdenoise.engine.pipeline import Pipeline
 from gpdenoise.models import file
-from gpdenoise.pipeline.tile import Pipeline
 
 BUILT_IN = Path(__file__).with_name("weights")
 

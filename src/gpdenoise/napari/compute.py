@@ -9,11 +9,12 @@ import numpy as np
 import psutil
 from numpy.typing import ArrayLike
 
-from gpdenoise.api import blocks, checks
-from gpdenoise.api.blocks import Region
+from gpdenoise.api import checks
 from gpdenoise.api.denoising import ModelLike, pose
-from gpdenoise.api.problem import Problem, result_type
 from gpdenoise.arrays import Array
+from gpdenoise.engine import regions
+from gpdenoise.engine.problem import Problem, result_type
+from gpdenoise.engine.regions import Region
 from gpdenoise.io import picture
 from gpdenoise.io.pyramid import shrink
 from gpdenoise.noise import NoiseModel
@@ -51,27 +52,27 @@ def whole(levels: Sequence[Any], settings: Settings, rgb: bool, report: Report) 
     """Denoise the finest level a block at a time, and rebuild the others from it."""
     data = levels[0]
     _check_memory(levels, settings, rgb)
-    source = _Reader(data, blocks.whole(data.shape), report)
+    source = _Reader(data, regions.whole(data.shape), report)
     problem, noise = _pose(source, settings)
     cuts = problem.cuts(problem.deepened((1,) * source.ndim, _DEPTH), _BLOCK_SAMPLES)
     shown = [np.empty(data.shape, _shown_type(data.dtype, rgb))]
     if settings.with_std:
         shown.append(np.empty(data.shape[: source.ndim - rgb], np.float32))
     done = 0.0
-    for region in blocks.regions(cuts):
-        share = blocks.size(region) / math.prod(data.shape)
+    for region in regions.between(cuts):
+        share = regions.size(region) / math.prod(data.shape)
         solved = _solve(source, problem, region, rgb, report, done, share)
         for out, block in zip(shown, solved, strict=True):
             out[region[: out.ndim]] = block
         done += share
     mean, *std = (_pyramid(image, (level.shape for level in levels[1:])) for image in shown)
-    return Result(mean, std[0] if std else [], noise, blocks.whole(data.shape))
+    return Result(mean, std[0] if std else [], noise, regions.whole(data.shape))
 
 
 def preview(data: Any, view: Region, settings: Settings, rgb: bool, report: Report) -> Result:
     """The values that `whole` gives in `view`, or in the middle of a view that is too large."""
     letters = checks.as_axes(settings.axes, data).letters
-    if any(n > 1 for n, a in zip(blocks.shape_of(view), letters, strict=True) if a not in "YXS"):
+    if any(n > 1 for n, a in zip(regions.shape_of(view), letters, strict=True) if a not in "YXS"):
         raise ValueError("a preview shows the Y and X axes; turn the view to them, or correct axes")
     view = tuple(map(_middle, view))
     # Unrelated planes each have their own noise, so the others need not be measured.
@@ -79,11 +80,11 @@ def preview(data: Any, view: Region, settings: Settings, rgb: bool, report: Repo
         span if letter == "I" else slice(0, length)
         for span, letter, length in zip(view, letters, data.shape, strict=True)
     )
-    source, wanted = _Reader(data, part, report), blocks.within(view, part)
+    source, wanted = _Reader(data, part, report), regions.within(view, part)
     problem, noise = _pose(source, settings)
     region = problem.around(wanted)
     mean, *std = (
-        block[blocks.within(wanted, region)[: block.ndim]]
+        block[regions.within(wanted, region)[: block.ndim]]
         for block in _solve(source, problem, region, rgb, report)
     )
     return Result([mean], std, noise, view)
@@ -93,7 +94,7 @@ class _Reader:
     """A part of any array that integers and slices can read, such as Dask's or Zarr's."""
 
     def __init__(self, data: Any, part: Region, report: Report) -> None:
-        self.shape, self.ndim, self.dtype = blocks.shape_of(part), len(part), np.dtype(data.dtype)
+        self.shape, self.ndim, self.dtype = regions.shape_of(part), len(part), np.dtype(data.dtype)
         checks.as_image(np.broadcast_to(np.zeros((), self.dtype), self.shape), "the layer")
         self._data, self._part, self._report = data, part, report
 

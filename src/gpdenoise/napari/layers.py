@@ -8,8 +8,8 @@ from napari import Viewer
 from napari.layers import Image
 from napari.utils.transforms import CompositeAffine
 
-from gpdenoise.api.blocks import Region
 from gpdenoise.arrays import Array
+from gpdenoise.engine.regions import Region
 from gpdenoise.napari.compute import Result
 
 _LETTERS = {letter.lower(): letter for letter in "TZCYX"}

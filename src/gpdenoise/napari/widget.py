@@ -14,7 +14,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 from superqt import ensure_main_thread
 
-from gpdenoise.api.blocks import Region
+from gpdenoise.engine.regions import Region
 from gpdenoise.models.model import built_in_names
 from gpdenoise.napari import compute, layers
 from gpdenoise.napari.compute import Report, Result, Settings

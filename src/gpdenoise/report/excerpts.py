@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpdenoise.api.blocks import Region, shape_of
 from gpdenoise.arrays import Array
+from gpdenoise.engine.axes import Axes
+from gpdenoise.engine.pipeline import read_pixels
+from gpdenoise.engine.regions import Region, shape_of
 from gpdenoise.noise import NoiseModel
-from gpdenoise.pipeline.axes import Axes
-from gpdenoise.pipeline.tile import read_pixels
 
 MOST_PLANES = 6
 _SAMPLES = 1_200_000  # at full resolution, in a whole page

@@ -1,0 +1,1 @@
+"""Axes, regions, tiles, blocks and threads, and running the steps over them."""

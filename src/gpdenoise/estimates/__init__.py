@@ -1,1 +1,0 @@
-"""Initial estimates: one module each."""

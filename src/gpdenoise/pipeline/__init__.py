@@ -1,1 +1,0 @@
-"""Axes, colour, tiling, threads, and running a recipe."""

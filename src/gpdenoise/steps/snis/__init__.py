@@ -1,0 +1,1 @@
+"""Estimates made from examples of the image's own class."""

@@ -1,1 +1,0 @@
-"""Rebuild the built-in networks and models: `python -m gpdenoise.training --help`."""

@@ -1,0 +1,1 @@
+"""Rebuild the built-in networks and models: `python -m training --help`."""

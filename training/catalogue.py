@@ -1,0 +1,42 @@
+"""How each file that gpdenoise ships is made."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from gpdenoise.engine.tiling import Tiling
+from gpdenoise.models.model import BUILT_IN, Model, built_in
+from gpdenoise.steps.network import Network
+from training import paper, presets, priors, text
+from training.diet import RichDiet
+
+
+class Ingredients(NamedTuple):
+    data: Path
+    checkpoint: Path | None  # of a network to use in place of the one that `balanced` holds
+    seed: int
+
+    def network(self) -> Network:
+        if self.checkpoint is None:
+            return next(step for step in built_in("balanced").steps if isinstance(step, Network))
+        from training.export import graph, load_network
+
+        trained, diet = load_network(self.checkpoint), RichDiet(self.data)
+        return Network(graph(trained, 1, diet), graph(trained, 3, diet), keeps_mean=True)
+
+
+# In order: each may use those before it.
+BUILDERS: dict[str, Callable[[Ingredients], Model]] = {
+    "priors/epll": lambda i: Model((priors.fit_epll(i.data, i.seed),), Tiling(384, 12, 24)),
+    "priors/lssc": lambda i: Model((priors.fit_lssc(i.data, i.seed),), Tiling(384, 24, 24)),
+    "fast": lambda i: presets.fast(RichDiet(i.data), i.seed),
+    "balanced": lambda i: presets.balanced(RichDiet(i.data), i.seed, i.network()),
+    "best": lambda i: presets.best(RichDiet(i.data), i.seed, i.network(), built_in("balanced")),
+    "paper": lambda i: paper.paper_model(i.data, i.seed),
+    "text": lambda i: text.text_model(i.seed),
+}
+
+
+def rebuild(name: str, ingredients: Ingredients) -> None:
+    BUILDERS[name](ingredients).save(BUILT_IN / f"{name}.gpd")
+    built_in.cache_clear()

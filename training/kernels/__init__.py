@@ -1,0 +1,1 @@
+"""Fit the GP paper's stages, whose kernels are learned."""
