@@ -1,5 +1,6 @@
 """What users of other denoisers have reported."""
 
+import gc
 import multiprocessing
 import os
 import shutil
@@ -39,8 +40,18 @@ def rms(error):
 def test_any_type_gives_what_a_float_copy_gives(dtype):
     image = GREY.clip(0, 255).round().astype(dtype)
     result = fast(image)
-    assert result.dtype == (np.float64 if dtype == ">f8" else np.float32)
+    assert result.dtype == (np.float64 if dtype in ("i4", "u8", ">f8") else np.float32)
     assert_allclose(result, fast(image.astype(np.float64)), rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u4", "i8"])
+@pytest.mark.parametrize("sigma", [10, None])
+def test_large_integers_are_denoised_as_well_as_small_ones(dtype, sigma):
+    clean = CLEAN[..., 1]
+    image = np.random.default_rng(0).normal(clean, 10).round().astype("i8")
+    small = rms(fast(image.astype(np.float64), sigma) - clean)
+    large = rms(fast((image + 2 * 10**9).astype(dtype), sigma) - 2e9 - clean)
+    assert large < 1.01 * small < 7
 
 
 @pytest.mark.parametrize(
@@ -197,6 +208,10 @@ def test_callers_together_use_no_more_threads_than_there_are_cores():
     assert max(counts) <= os.cpu_count()
 
 
+def test_results_come_in_the_order_of_the_jobs():
+    assert threads.run_all(str, range(50), 4) == list(map(str, range(50)))
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("method", {"fork", "spawn"} & set(multiprocessing.get_all_start_methods()))
 def test_child_processes_get_the_same_bits(method):
@@ -227,18 +242,33 @@ def test_with_nowhere_to_write_it_compiles_afresh_and_says_so(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
-def test_ctrl_c_abandons_the_remaining_jobs():
-    started = []
+@pytest.fixture
+def ctrl_c():
+    """A shell starts its background jobs with the signal ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()  # Python drops an interrupt that lands in one of the collector's callbacks.
+    yield partial(signal.raise_signal, signal.SIGINT)
+    gc.enable()
+    signal.signal(signal.SIGINT, previous)
+
+
+def test_ctrl_c_abandons_the_remaining_jobs(ctrl_c):
+    started, workers, caught = [], set(), threading.Event()
 
     def work(job):
         started.append(job)
+        workers.add(threading.current_thread())
         if job == 3:
-            signal.raise_signal(signal.SIGINT)
-        threading.Event().wait(0.01)
+            ctrl_c()
+        if job == 4:  # This one may begin before the caller wakes.
+            caught.wait(60)
 
     with pytest.raises(KeyboardInterrupt):
         threads.run_all(work, range(1000), 1)
-    assert len(started) < 1000
+    caught.set()
+    for worker in workers:
+        worker.join()
+    assert started in ([0, 1, 2, 3], [0, 1, 2, 3, 4])
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpdenoise
-from gpdenoise.engine import lazy
+from gpdenoise.engine import grid
 
 RNG = np.random.default_rng(0)
 
@@ -36,7 +36,7 @@ def scene(*shape):
     ],
 )
 def test_the_result_has_the_bits_that_memory_gives(shape, chunks, options, model, monkeypatch):
-    monkeypatch.setattr(lazy, "_DEPTH", 1)
+    monkeypatch.setattr(grid, "DEPTH", 1)
     array = scene(*shape).astype(np.int16)
     image = da.from_array(array, chunks)
     result = gpdenoise.posterior(image, model=model, **options)

@@ -12,8 +12,7 @@ from skimage import data
 
 from gpdenoise import denoise, estimate_noise, metrics, posterior
 from gpdenoise.cli import main
-from gpdenoise.noise import Camera, Correlated, Gaussian, PoissonGaussian, Rician
-from gpdenoise.noise.records import from_record, to_record
+from gpdenoise.noise import Camera, Correlated, Gaussian, NoiseModel, PoissonGaussian, Rician
 from training.camera import photograph
 
 GREY = data.camera()[::2, ::2].astype(np.float64)
@@ -79,7 +78,7 @@ def test_the_measured_kind_beats_white_noise_of_the_same_strength(kind):
 @pytest.mark.parametrize("kind", CASES)
 def test_a_model_survives_json(kind):
     clean, noise = CASES[kind]
-    again = from_record(json.loads(json.dumps(to_record(noise))))
+    again = NoiseModel.from_record(json.loads(json.dumps(noise.to_record())))
     assert again.kind == kind
     assert rms(again.draw(clean, 0) - noise.draw(clean, 0)) < 0.15 * rms(
         noise.draw(clean, 0) - clean

@@ -1,5 +1,7 @@
 """Any denoiser as one more input to `fit`."""
 
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -58,6 +60,25 @@ def test_an_entry_point_provides_an_estimator(saved, tmp_path, monkeypatch):
     )
     monkeypatch.syspath_prepend(tmp_path)
     assert error(saved) < error("fast") / 2
+
+
+def test_an_estimator_may_itself_call_gpdenoise():
+    """Every core is then held by a job that has jobs of its own. A hang must not stop the suite."""
+    script = """if True:
+        import gpdenoise, numpy as np
+        from gpdenoise.engine import threads
+        threads.core_count = lambda: 1
+        threads._process.reset()
+        calls = []
+        def bm3d(image, sigma):
+            calls.append(gpdenoise.estimators.bm3d(image, sigma))
+            return calls[-1]
+        gpdenoise.estimators.register("bm3d", bm3d)
+        examples = list(np.random.default_rng(0).normal(size=(3, 32, 32)).cumsum(1))
+        gpdenoise.fit(examples, sigma=1, base="fast", estimators=["bm3d"])
+        assert calls
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=600)
 
 
 def test_the_file_holds_the_name_and_no_code(saved):

@@ -51,16 +51,15 @@ def _errors(network: UNet, *batches: list[Tensor]) -> Tensor:
 
 
 def _set_gradient(network: UNet, diet: Diet, rng: Generator) -> None:
-    weights, rngs = list(network.parameters()), rng.spawn(PARTS)
-    found: dict[int, tuple[Tensor, ...]] = {}
+    weights = list(network.parameters())
 
-    def work(part: int) -> None:
-        errors = _errors(network, *(_batch(diet, rngs[part], n, CROPS[n], SIDE) for n in CROPS))
-        found[part] = torch.autograd.grad((errors + LOSS_FLOOR).log().mean() / PARTS, weights)
+    def work(part_rng: Generator) -> tuple[Tensor, ...]:
+        errors = _errors(network, *(_batch(diet, part_rng, n, CROPS[n], SIDE) for n in CROPS))
+        return torch.autograd.grad((errors + LOSS_FLOOR).log().mean() / PARTS, weights)
 
-    run_all(work, range(PARTS), workers=None)
+    parts = run_all(work, rng.spawn(PARTS), workers=None)
     for index, weight in enumerate(weights):
-        weight.grad = sum(found[part][index] for part in range(PARTS))
+        weight.grad = sum(part[index] for part in parts)
 
 
 def _optimisers(network: UNet) -> list[torch.optim.Optimizer]:

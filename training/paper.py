@@ -6,9 +6,9 @@ from pathlib import Path
 
 from gpdenoise.engine.threads import serial_blas
 from gpdenoise.engine.tiling import Tiling
+from gpdenoise.fitting.chain import Chain
 from gpdenoise.fitting.inductive import InductivePlan
-from gpdenoise.fitting.recipe import Recipe
-from gpdenoise.fitting.samples import Sample, advance
+from gpdenoise.fitting.samples import Sample
 from gpdenoise.models.model import Model, built_in
 from gpdenoise.patches.matching import Search
 from gpdenoise.steps import Average, Observed, Step
@@ -34,7 +34,8 @@ def paper_model(data: Path, seed: int = 0) -> Model:
     """Fit on `data`/kodak at all levels of noise. The error bars are fitted on other crops."""
     with serial_blas():
         samples = presets.samples(kodak(data), 100, seed, CROP)
-        return Recipe(fitted_steps(samples, seed), TILING).fit((), _held_back(data, seed + 1))
+        chain = Chain(()).extend(fitted_steps(samples, seed))
+        return chain.model(TILING, held_back=_held_back(data, seed + 1))
 
 
 def kodak(data: Path) -> Diet:
@@ -74,9 +75,7 @@ def finished(
 def advanced(samples: Sequence[Sample], steps: Sequence[Step]) -> list[Sample]:
     """Copies that hold an estimate for each step."""
     copies = [replace(sample, estimates=list(sample.estimates)) for sample in samples]
-    for step in steps[len(copies[0].estimates) :]:
-        advance(copies, step, workers=None)
-    return copies
+    return list(Chain(()).extend(steps).caught_up(copies))
 
 
 def _held_back(data: Path, seed: int) -> list[Sample]:

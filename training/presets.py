@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from gpdenoise.engine.tiling import Tiling
+from gpdenoise.fitting.chain import Chain
 from gpdenoise.fitting.inductive import InductivePlan
-from gpdenoise.fitting.recipe import Recipe
 from gpdenoise.fitting.samples import Plan, Sample
 from gpdenoise.models.model import Model
 from gpdenoise.patches.matching import Search
@@ -31,7 +31,7 @@ def fast(diet: Diet, seed: int) -> Model:
         Bm3d(Search(count=8, window=32, stride=4, toll=0.5, cross=True), chroma_every=2),
         InductivePlan(View((0,), stride=4, chroma_stride=7), (8, 6, 1), prior_patches=1000),
     )
-    model = Recipe(steps, Tiling(halo=12)).fit(samples(diet, 2000, seed), seed=seed)
+    model = Chain(samples(diet, 2000, seed)).extend(steps, seed).model(Tiling(halo=12))
     return replace(model, across=across_stage(model, Quieter((PILOT,)), diet, seed, count=150))
 
 
@@ -42,7 +42,7 @@ def balanced(diet: Diet, seed: int, network: Network) -> Model:
         Transductive(Search(count=32, window=48, stride=8, cross=True), gain=1.25),
         InductivePlan(View((1, 2, 0), stride=4), (6, 3, 1), prior_patches=2000),
     )
-    model = Recipe(steps, Tiling(halo=16)).fit(samples(diet, 1000, seed), seed=seed)
+    model = Chain(samples(diet, 1000, seed)).extend(steps, seed).model(Tiling(halo=16))
     again = Quieter((NETWORK_PILOT, network))
     return replace(model, across=across_stage(model, again, diet, seed, count=90))
 
@@ -58,4 +58,4 @@ def best(diet: Diet, seed: int, network: Network, base: Model) -> Model:
         Transductive(Search(count=32, window=64, stride=4), gain=1.25),
         InductivePlan(View((-2, -1, 1), stride=2), (6, 3, 1), prior_patches=2000),
     )
-    return Recipe(steps, Tiling(halo=24), base.across).fit(samples(diet, 300, seed), seed=seed)
+    return Chain(samples(diet, 300, seed)).extend(steps, seed).model(Tiling(halo=24), base.across)

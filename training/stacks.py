@@ -1,17 +1,20 @@
 """Fit the stage that refines a plane of a stack, on simulated films and volumes."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
 from gpdenoise.arrays import Array
-from gpdenoise.engine.pipeline import Pipeline, estimates
 from gpdenoise.engine.stack import REACH
 from gpdenoise.engine.threads import run_all
+from gpdenoise.engine.tiling import Tiling
+from gpdenoise.fitting.chain import Chain
 from gpdenoise.fitting.inductive import InductivePlan
-from gpdenoise.fitting.recipe import Recipe
 from gpdenoise.fitting.samples import Sample
-from gpdenoise.steps import Observed
+from gpdenoise.models.model import Model
+from gpdenoise.steps import Observed, estimates
 from gpdenoise.steps.gp.inductive import View
 from gpdenoise.steps.neighbours import Neighbour, Quieter, fuse
 from training.diet import Diet, random_sigma
@@ -44,28 +47,26 @@ def volume(rng: Generator) -> Array:
     return (tissues + rng.uniform(0, 6) * field(rng.uniform(0.6, 1.5)))[:, None]
 
 
-def _samples(base: Pipeline, again: Quieter, diet: Diet, count: int, seed: int) -> list[Sample]:
-    samples: dict[int, list[Sample]] = {}
-
-    def simulate(index: int) -> None:
+def _samples(base: Model, again: Quieter, diet: Diet, count: int, seed: int) -> list[Sample]:
+    def simulate(index: int) -> list[Sample]:
         rng = np.random.default_rng([seed, index])
         clean = volume(rng) if index % 3 == 0 else film(diet, rng, 3 if index % 6 == 1 else 1)
         truth = (clean - clean.mean((0, 2, 3), keepdims=True)) / random_sigma(rng)
         noisy = (truth + rng.standard_normal(truth.shape)).astype(np.float32)
         planes = [Neighbour(n, estimates(base.steps, n)[-1]) for n in map(Observed.white, noisy)]
-        samples[index] = []
+        samples = []
         for t in (0, REACH - 2, REACH, REACH + 1):
             near = [plane for i, plane in enumerate(planes) if 0 < abs(i - t) <= REACH]
             fused = fuse(planes[t], near)
             given = estimates([again], fused.noisy, fused[1:])
-            samples[index].append(Sample(fused.noisy, truth[t].astype(np.float32), given))
+            samples.append(Sample(fused.noisy, truth[t].astype(np.float32), given))
+        return samples
 
-    run_all(simulate, range(count), workers=None)
-    return [sample for index in range(count) for sample in samples[index]]
+    return [sample for made in run_all(simulate, range(count), workers=None) for sample in made]
 
 
-def across_stage(base: Pipeline, again: Quieter, diet: Diet, seed: int, count: int) -> Pipeline:
+def across_stage(base: Model, again: Quieter, diet: Diet, seed: int, count: int) -> Model:
     """A GP over the fused plane denoised `again`, and the estimates that `base` made before."""
     plan = InductivePlan(View((3, 0, 1), stride=4), (5, 6, 1), prior_patches=500)
-    model = Recipe((plan,)).fit(_samples(base, again, diet, count, seed), seed=seed)
-    return Pipeline((again, *model.steps), model.tiling, model.error_bars)
+    model = Chain(_samples(base, again, diet, count, seed)).extend([plan], seed).model(Tiling())
+    return replace(model, steps=(again, *model.steps))

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gpdenoise.engine.pipeline import estimates
 from gpdenoise.fitting.samples import Sample
 from gpdenoise.models.model import Model, load_model
-from gpdenoise.steps import Observed, Step
+from gpdenoise.steps import Observed, Step, estimates
 from training import paper
 from training.diet import with_white_noise
 from training.kernels.plan import KernelPlan

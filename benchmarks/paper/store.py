@@ -8,8 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from gpdenoise.atomic import written_whole
-from gpdenoise.engine.pipeline import estimates
-from gpdenoise.steps import Observed
+from gpdenoise.steps import Observed, estimates
 from training.paper import first_steps, initial_estimates
 
 from ..locations import RUNS

@@ -71,7 +71,7 @@ def snis(
     return denoise(image, sigma, noise=noise or "auto", model=alone, **options)
 
 
-def register(name: str, function: plugin.Denoiser) -> None:
+def register(name: str, function: plugin.Estimator) -> None:
     """Make `function(image, sigma)` available to `fit(..., estimators=[name])`.
 
     It is given one tile at a time, perhaps from several threads at once: float64 (y, x) or

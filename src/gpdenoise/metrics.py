@@ -9,7 +9,7 @@ from skimage.metrics import structural_similarity
 
 __all__ = ["fsim", "psnr", "ssim"]
 
-Array = NDArray[np.float64]
+Doubles = NDArray[np.float64]
 
 _SSIM_WINDOW = 11
 _RGB_TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
@@ -97,7 +97,9 @@ def fsim(reference: ArrayLike, image: ArrayLike, *, data_range: float) -> float:
     return float(np.average(score, weights=weights if weights.any() else None))
 
 
-def _unit_range(reference: ArrayLike, image: ArrayLike, data_range: float) -> tuple[Array, Array]:
+def _unit_range(
+    reference: ArrayLike, image: ArrayLike, data_range: float
+) -> tuple[Doubles, Doubles]:
     x, y = np.asarray(reference, np.float64), np.asarray(image, np.float64)
     if x.shape != y.shape or not x.size:
         raise ValueError(
@@ -117,11 +119,11 @@ def _check_picture(shape: tuple[int, ...], smallest: int) -> None:
         )
 
 
-def _similarity(a: Array, b: Array, constant: float) -> Array:
+def _similarity(a: Doubles, b: Doubles, constant: float) -> Doubles:
     return (2 * a * b + constant) / (a**2 + b**2 + constant)
 
 
-def _shrunk_yiq(image: Array) -> Array:
+def _shrunk_yiq(image: Doubles) -> Doubles:
     """Planes Y, I and Q (only Y for grey), averaged down to about 256 pixels."""
     planes = np.moveaxis(image @ _RGB_TO_YIQ.T, 2, 0) if image.ndim == 3 else image[None]
     step = max(1, int(min(image.shape[:2]) / 256 + 0.5))
@@ -130,11 +132,11 @@ def _shrunk_yiq(image: Array) -> Array:
     return smooth[:, ::step, ::step]
 
 
-def _gradient(plane: Array) -> Array:
+def _gradient(plane: Doubles) -> Doubles:
     return np.hypot(*(ndimage.convolve(plane, k, mode="constant") for k in (_SCHARR, _SCHARR.T)))
 
 
-def _phase_congruency(plane: Array) -> Array:
+def _phase_congruency(plane: Doubles) -> Doubles:
     """Kovesi's measure: how far the scales agree in phase, beyond what noise would give."""
     spectrum = fft.fft2(plane)
     energy, amplitude = np.zeros(plane.shape), np.zeros(plane.shape)
@@ -154,7 +156,7 @@ def _phase_congruency(plane: Array) -> Array:
 
 
 @lru_cache(maxsize=4)
-def _log_gabor_bank(height: int, width: int) -> tuple[Array, Array]:
+def _log_gabor_bank(height: int, width: int) -> tuple[Doubles, Doubles]:
     """Filters (4 orientations, 4 scales, Y, X), and each orientation's noise gain.
 
     The gain takes noise power at the finest scale to noise power summed over the scales.

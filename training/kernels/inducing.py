@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 
 from gpdenoise.arrays import Array
 from gpdenoise.steps.gp.kernels import embed
-from gpdenoise.steps.gp.regression import Posterior, Sums
+from gpdenoise.steps.gp.regression import Sums, WeightPosterior
 from training.kernels.prior import Prior
 
 _JITTER = 1e-4  # inducing points may repeat, and kernels are found in single precision
@@ -29,7 +29,7 @@ class InducedGp:
             chunk = slice(first, first + _CHUNK)
             sums.add(0, self._features(inputs[chunk]), targets[chunk])
         ridge = np.full(count, prior.residual_var / prior.amplitude)
-        self._posterior = Posterior.given(
+        self._posterior = WeightPosterior.given(
             sums.pooled(slice(None)), np.zeros(sums.xy[0].shape), ridge
         )
 

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from gpdenoise.arrays import Array
 from gpdenoise.engine.axes import LETTERS, Axes
+from gpdenoise.engine.bound_noise import BoundNoise
+from gpdenoise.noise.models import NoiseModel
 
 
 def is_lazy(image: object) -> bool:
@@ -71,7 +74,11 @@ def _usual_letters(image: Array) -> str:
     )
 
 
-def fitted_to(axes: Axes, parameter: float | Array) -> float | Array:
+def as_bound(noise: NoiseModel, axes: Axes) -> BoundNoise:
+    return BoundNoise(noise.map_parameters(partial(_fitted_to, axes)), axes)
+
+
+def _fitted_to(axes: Axes, parameter: float | Array) -> float | Array:
     """A noise parameter in a shape that broadcasts against the image."""
     if isinstance(parameter, float):
         return parameter
@@ -91,7 +98,7 @@ def fitted_to(axes: Axes, parameter: float | Array) -> float | Array:
     ):
         return parameter
     if channel in axes.letters and len(shape) > 2 and parameter.size in shape:
-        return fitted_to(axes, parameter.ravel())  # measured on the same channels, with other axes
+        return _fitted_to(axes, parameter.ravel())  # measured on these channels, with other axes
     raise ValueError(
         f"sigma has shape {shape} but the image is {axes.shape} ({axes.letters}); "
         "give one value, one for each channel, or one for each pixel"

@@ -1,21 +1,39 @@
 """The public functions that denoise."""
 
 import os
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
 from gpdenoise.api import checks
-from gpdenoise.api.feedback import reporting
-from gpdenoise.api.measuring import given_noise, measure
+from gpdenoise.api.compiling import announce_compiling
+from gpdenoise.api.measuring import given_noise, noise_of
+from gpdenoise.api.progress_bar import reporting
 from gpdenoise.arrays import Array
 from gpdenoise.engine.lazy import solve_lazily
-from gpdenoise.engine.problem import Problem
-from gpdenoise.engine.threads import Progress, serial_blas
+from gpdenoise.engine.problem import Problem, Solution
+from gpdenoise.engine.progress import Progress
+from gpdenoise.engine.threads import serial_blas
 from gpdenoise.models.model import Model, load_model
 from gpdenoise.noise.models import NoiseModel
 
 ModelLike = str | os.PathLike[str] | Model
+
+announce_compiling()
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `denoise` that decide its result, and whether to give error bars."""
+
+    axes: str | None = None
+    model: ModelLike = "balanced"
+    sigma: ArrayLike | None = None
+    noise: NoiseModel | str = "auto"
+    strength: float = 1.0
+    across: str | None = "Z"
+    with_std: bool = False
 
 
 class Posterior(NamedTuple):
@@ -70,8 +88,8 @@ def denoise(
     Returns
     -------
     array
-        The input's shape and units, never rescaled or clipped: float64 for float64 input, and
-        float32 otherwise.
+        The input's shape and units, never rescaled or clipped: float32 where that holds every
+        value of the input's type, and float64 for float64 and for integers of over 16 bits.
 
     Examples
     --------
@@ -80,8 +98,8 @@ def denoise(
     True
     """
     array, workers = checks.as_image(image), checks.as_workers(workers)
-    problem, _ = pose(array, sigma, noise, model, strength, axes, across, with_std=False)
-    return _solve(array, problem, workers, progress)[0]
+    problem, _ = pose(array, Request(axes, model, sigma, noise, strength, across))
+    return _solve(array, problem, workers, progress).mean
 
 
 @serial_blas()
@@ -113,10 +131,11 @@ def posterior(
     It also assumes that the noise model is right.
     """
     array, workers = checks.as_image(image), checks.as_workers(workers)
-    problem, used = pose(array, sigma, noise, model, strength, axes, across, with_std=True)
+    request = Request(axes, model, sigma, noise, strength, across, with_std=True)
+    problem, found = pose(array, request)
     mean, std = _solve(array, problem, workers, progress)
     assert std is not None
-    return Posterior(mean, std, used)
+    return Posterior(mean, std, found.scaled(float(strength)))
 
 
 def as_model(model: ModelLike) -> Model:
@@ -125,29 +144,21 @@ def as_model(model: ModelLike) -> Model:
     return model if isinstance(model, Model) else load_model(model)
 
 
-def pose(
-    image: Array,
-    sigma: ArrayLike | None,
-    noise: NoiseModel | str,
-    model: ModelLike,
-    strength: float,
-    letters: str | None,
-    across: str | None,
-    with_std: bool,
-) -> tuple[Problem, NoiseModel]:
-    """Check the arguments and settle the noise. Only a sample of `image` is read."""
-    axes, pipeline = checks.as_axes(letters, image), as_model(model)
-    strength, across = checks.as_strength(strength), checks.as_across(across, axes)
-    given = given_noise(sigma, noise)
-    used = given if isinstance(given, NoiseModel) else measure(image, axes, given or "auto")
-    used = used.scaled(strength)
-    shaped = used.map_parameters(lambda parameter: checks.fitted_to(axes, parameter))
-    return Problem(pipeline, axes, shaped, across, with_std), used
+def pose(image: Any, request: Request) -> tuple[Problem, NoiseModel]:
+    """The problem, and the noise as measured or given, before `strength`.
+
+    This checks the request, and reads only a sample of `image`, through integers and slices.
+    """
+    axes, model = checks.as_axes(request.axes, image), as_model(request.model)
+    strength, across = checks.as_strength(request.strength), checks.as_across(request.across, axes)
+    noise = noise_of(image, axes, given_noise(request.sigma, request.noise))
+    bound = checks.as_bound(noise.scaled(strength), axes)
+    return Problem(model, bound, across, request.with_std), noise
 
 
 def _solve(
     image: Array, problem: Problem, workers: int | None, progress: bool | Progress
-) -> tuple[Array, Array | None]:
+) -> Solution:
     if checks.is_lazy(image):
         return solve_lazily(image, problem, workers)
     with reporting(progress, "Denoising") as report:

@@ -1,5 +1,6 @@
 """Check the examples that `fit` is given, and read them one at a time."""
 
+from abc import abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -8,12 +9,19 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from gpdenoise.api import checks
-from gpdenoise.api.measuring import measure
+from gpdenoise.api.measuring import noise_of
 from gpdenoise.arrays import Array
 from gpdenoise.fitting.pieces import MOST_EXAMPLES, SMALLEST_SIDE, Piece, Twin, cut, value_range
 from gpdenoise.noise.models import NoiseModel
 
 Images = Sequence[ArrayLike] | Array
+
+
+class NamedImages(Sequence[Array]):
+    """Examples that an error should call by a name, and not by a number."""
+
+    @abstractmethod
+    def name(self, index: int) -> str: ...
 
 
 def as_pieces(
@@ -32,6 +40,12 @@ def as_pieces(
     for index in map(int, chosen):
         image = _in_units_of(first, _checked(examples, index, "examples"))
         twin = None if noisy is None else _in_units_of(first, _checked(noisy, index, "noisy"))
+        if noisy is not None and twin is not None and twin.shape != image.shape:
+            raise ValueError(
+                f"{_name(noisy, index, 'noisy')} has shape {twin.shape} but "
+                f"{_name(examples, index, 'examples')} has {image.shape}; "
+                "give each example's own noisy twin, in the same order"
+            )
         pieces += cut(_planes(image, index, twin, noise), len(chosen), seen, rng)
     low, high = value_range(pieces)
     if low == high:
@@ -59,8 +73,12 @@ def as_groups(groups: Sequence[Hashable], count: int) -> Array:
     return np.array([numbers.setdefault(label, len(numbers)) for label in groups])
 
 
+def _name(images: Images, index: int, argument: str) -> str:
+    return images.name(index) if isinstance(images, NamedImages) else f"{argument}[{index}]"
+
+
 def _checked(images: Images, index: int, name: str) -> Array:
-    name = f"{name}[{index}]"
+    name = _name(images, index, name)
     image = checks.as_image(images[index], name)
     if np.ma.is_masked(image) or not np.isfinite(image).all():
         raise ValueError(f"{name} has missing pixels; fill them or crop them out")
@@ -97,16 +115,5 @@ def _planes(
     planes = list(np.ndindex(clean.shape[:-3]))
     if twin is None:
         return [Piece(clean[plane], index) for plane in planes]
-    if twin.shape != image.shape:
-        raise ValueError(
-            f"noisy[{index}] has shape {twin.shape} but examples[{index}] has {image.shape}; "
-            "give each example's own noisy twin, in the same order"
-        )
-    model = noise if isinstance(noise, NoiseModel) else measure(twin, axes, noise or "auto")
-    model = model.map_parameters(lambda parameter: checks.fitted_to(axes, parameter))
-
-    def twin_of(plane: tuple[int, ...]) -> Twin:
-        local = model.map_parameters(lambda parameter: axes.spread(parameter)[plane])
-        return Twin(axes.arranged(twin)[plane], local)
-
-    return [Piece(clean[plane], index, twin_of(plane)) for plane in planes]
+    bound, noisy = checks.as_bound(noise_of(twin, axes, noise), axes), axes.arranged(twin)
+    return [Piece(clean[plane], index, Twin(noisy[plane], bound.plane(plane))) for plane in planes]

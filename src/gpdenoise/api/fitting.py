@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from gpdenoise.api import checks
 from gpdenoise.api.denoising import ModelLike, as_model
 from gpdenoise.api.examples import Images, as_groups, as_pieces, count_of
-from gpdenoise.api.feedback import reporting
 from gpdenoise.api.measuring import given_noise
+from gpdenoise.api.progress_bar import reporting
 from gpdenoise.arrays import Array
-from gpdenoise.engine.threads import Progress
+from gpdenoise.engine.progress import Progress
 from gpdenoise.fitting.classes import ClassPlan, Outcome
 from gpdenoise.fitting.pieces import Piece, value_range
 from gpdenoise.fitting.synthetic import log_uniform

@@ -9,7 +9,6 @@ from gpdenoise.engine.axes import Axes
 from gpdenoise.engine.excerpt import excerpt
 from gpdenoise.engine.threads import serial_blas
 from gpdenoise.noise import measure as measurement
-from gpdenoise.noise.correlated import Correlated
 from gpdenoise.noise.measure import KINDS
 from gpdenoise.noise.models import Gaussian, NoiseModel
 from gpdenoise.noise.separate import Separate
@@ -46,6 +45,11 @@ def estimate_noise(image: ArrayLike, kind: str = "auto", *, axes: str | None = N
     return measure(array, checks.as_axes(axes, array), kind)
 
 
+def noise_of(image: Array, axes: Axes, given: NoiseModel | str | None) -> NoiseModel:
+    """The model that was given, or else the image's own, of any kind that was given."""
+    return given if isinstance(given, NoiseModel) else measure(image, axes, given or "auto")
+
+
 def measure(image: Array, axes: Axes, kind: str) -> NoiseModel:
     if kind not in KINDS:
         raise ValueError(f"noise is {kind!r}; give a noise model or one of {', '.join(KINDS)}")
@@ -55,11 +59,7 @@ def measure(image: Array, axes: Axes, kind: str) -> NoiseModel:
             fixed = {axis: i for axis, i in enumerate(place) if axes.letters[axis] in "IC"}
             models.append(measurement.measure(excerpt(image, axes, fixed), kind))
     first = models[0]
-    if len(models) > 1 and (
-        not first.parameters
-        or isinstance(first, Correlated)
-        or any(model.kind != first.kind for model in models)
-    ):
+    if len(models) > 1 and not (first.is_joinable and all(m.kind == first.kind for m in models)):
         return Separate(tuple(models), np.arange(len(models)).reshape(shape))
     return _joined(models, axes)
 

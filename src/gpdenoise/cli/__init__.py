@@ -28,7 +28,7 @@ _OBJECTS_PER_COLLECTION = 50_000
 def main(args: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     if args is None:
-        _tune_process()
+        tune_process()
     args = list(sys.argv[1:] if args is None else args) or ["--help"]
     name, command = "gpdenoise", commands.denoise
     # A click.Group cannot also take file names as its first argument.
@@ -47,13 +47,16 @@ def main(args: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
 
 
-def _tune_process() -> None:
+def tune_process() -> None:
     """Settings for a process that runs nothing but the command."""
     # Every call limits BLAS to one thread, so its pool would only cost time to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage, which Python would search often and again at exit.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
+    # Once it has freed a block this large, glibc keeps a tile's temporary arrays for the next, and
+    # does not return them to the system to fault them in again (mallopt(3), M_MMAP_THRESHOLD).
+    bytes(31 << 20)
 
 
 def quieten_libraries() -> None:

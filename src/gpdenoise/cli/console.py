@@ -1,17 +1,18 @@
 """What the user sees: lines, failures, progress and JSON."""
 
 import json
-import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
+from gpdenoise.api.progress_bar import terminal_bar
+from gpdenoise.engine.progress import Progress
+
 Record = dict[str, Any]
-Report = Callable[[int, int], None]  # work done, and work in all
 
 
 def printable(text: object) -> str:
@@ -67,29 +68,5 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(strict, indent=2))
 
 
-def share_of(progress: Report, before: int, size: int, whole: int) -> Report:
-    """The callback for one part of a job, which has `size` units of work after `before` others."""
-    return lambda done, total: progress(before + size * done // total, whole)
-
-
-@contextmanager
-def progress_bar(label: object) -> Iterator[Report]:
-    """Yield the library's `progress` callback. The bar shows on a terminal, and then goes."""
-    if not (sys.stderr.isatty() or os.environ.keys() & {"FORCE_COLOR", "TTY_COMPATIBLE"}):
-        yield lambda done, total: None  # A script need not wait for rich to be imported.
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    with bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.TaskProgressColumn(),
-        bars.TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    ) as progress:
-        task = progress.add_task(printable(label), total=None)
-        yield lambda done, total: progress.update(task, completed=done, total=total)
+def progress_bar(label: object) -> AbstractContextManager[Progress]:
+    return terminal_bar(printable(label))

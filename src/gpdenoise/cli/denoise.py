@@ -10,9 +10,8 @@ from pathlib import Path
 from gpdenoise import io
 from gpdenoise.cli import console, images, paths, report
 from gpdenoise.cli.cluster import Cluster
-from gpdenoise.cli.noise import noise_json, noise_words
 from gpdenoise.cli.settings import Settings
-from gpdenoise.engine.threads import Progress
+from gpdenoise.engine.progress import Progress, share_of
 from gpdenoise.io.streams import Streamed
 from gpdenoise.report.image_page import ImagePage
 
@@ -99,13 +98,13 @@ def compute(
 
 def _denoise_images(
     task: Task, settings: Settings, progress: Progress, cluster: Cluster | None
-) -> list[images.Result]:
+) -> list[images.DenoisedImage]:
     assert task.document
     # Scratch files go beside the output, as the temporary folder is often small, or in memory.
     scratch = next(folder for folder in task.job.target.absolute().parents if folder.exists())
     results, sizes = [], [image.pixels.size for image in task.document.images]
     for i, image in enumerate(task.document.images):
-        share = console.share_of(progress, sum(sizes[:i]), sizes[i], sum(sizes))
+        share = share_of(progress, sum(sizes[:i]), sizes[i], sum(sizes))
         results.append(
             images.denoise_image(image, task.document, settings, share, cluster, scratch)
         )
@@ -113,7 +112,7 @@ def _denoise_images(
 
 
 def _prepare_outputs(
-    task: Task, results: list[images.Result], settings: Settings, *, is_slice: bool
+    task: Task, results: list[images.DenoisedImage], settings: Settings, *, is_slice: bool
 ) -> None:
     assert task.document
     document = replace(task.document, images=[result.image for result in results])
@@ -121,8 +120,8 @@ def _prepare_outputs(
     if stds := [result.std for result in results if result.std]:
         target = task.job.std_target
         task.outputs.append((target, _std_document(stds, document, io.format_of(target))))
-    task.record["noise"] = [noise_json(result.noise) for result in results]
-    words = [noise_words(result.noise) for result in results[:_NOISES_SHOWN]]
+    task.record["noise"] = [result.noise.to_record() for result in results]
+    words = [result.noise.describe() for result in results[:_NOISES_SHOWN]]
     words += ["..."] * (len(results) > _NOISES_SHOWN)
     task.noise_words = f"{' | '.join(words)} ({'measured' if settings.is_measured else 'given'})"
     if shown := [(result.shown, result.noise) for result in results if result.shown]:

@@ -11,11 +11,11 @@ import numpy as np
 from gpdenoise.api.denoising import denoise
 from gpdenoise.api.fitting import summary
 from gpdenoise.cli import console
-from gpdenoise.cli.noise import noise_words
 from gpdenoise.cli.report import argument, command
 from gpdenoise.cli.settings import as_arguments
 from gpdenoise.fitting.classes import Outcome
 from gpdenoise.fitting.pieces import value_range
+from gpdenoise.fitting.trials import with_noise
 from gpdenoise.report.fit_page import Example, write_fit_page
 
 _SHOWN = 6
@@ -25,19 +25,14 @@ def write_report(
     path: Path, outcome: Outcome, names: Sequence[Path], given: dict[str, Any]
 ) -> None:
     """`names` are the examples', and `given` is the command's arguments."""
-    pieces, source = outcome.held_back, outcome.source
+    pieces = outcome.held_back
     rng, counts = np.random.default_rng(0), Counter[str]()
     # One piece of each example comes before a second of any.
     ranks = [sum(p.example == piece.example for p in pieces[:i]) for i, piece in enumerate(pieces)]
     examples = []
     for index in np.argsort(ranks, kind="stable")[:_SHOWN]:
         piece = pieces[index]
-        if piece.twin:
-            noisy, noise = piece.twin
-        else:
-            assert source
-            noise = source(rng)
-            noisy = noise.draw(piece.pixels, rng)
+        noisy, noise = with_noise(piece, outcome.source, rng)
         results = (
             denoise(noisy, noise=noise, model=model, axes="SYX", workers=given["workers"])
             for model in (given["base"], outcome.model)
@@ -45,7 +40,7 @@ def write_report(
         arrays = (np.moveaxis(array, 0, -1) for array in (piece.pixels, noisy, *results))
         counts[name := console.printable(names[piece.example].name)] += 1
         label = f"{name} ({counts[name]})" if counts[name] > 1 else name
-        examples.append(Example(label, noise_words(noise), *arrays))
+        examples.append(Example(label, noise.describe(), *arrays))
     facts = {
         "name": console.printable(given["output"].name),
         "gain": outcome.gain,

@@ -9,23 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from gpdenoise import io
-from gpdenoise.api.checks import as_axes, fitted_to
-from gpdenoise.api.denoising import pose
-from gpdenoise.api.measuring import given_noise, measure
-from gpdenoise.arrays import Array
+from gpdenoise.api.checks import as_bound
+from gpdenoise.api.denoising import Request, pose
 from gpdenoise.cli import report
 from gpdenoise.cli.cluster import Cluster
 from gpdenoise.cli.output_type import may_erase, output_type
 from gpdenoise.cli.settings import Settings
 from gpdenoise.cli.streaming import Streamer
-from gpdenoise.engine.problem import Problem
-from gpdenoise.engine.threads import Progress
+from gpdenoise.engine.problem import Problem, Solution
+from gpdenoise.engine.progress import Progress
 from gpdenoise.io.streams import Produced, Stored
 from gpdenoise.noise import NoiseModel
 from gpdenoise.report.excerpts import Denoised
 
 
-class Result(NamedTuple):
+class DenoisedImage(NamedTuple):
     image: io.Image
     std: io.Image | None
     noise: NoiseModel
@@ -40,15 +38,16 @@ def denoise_image(
     progress: Progress,
     cluster: Cluster | None,
     scratch: Path,
-) -> Result:
+) -> DenoisedImage:
     values = image.values()
-    problem, noise = _pose(values, image.value_axes, settings)
+    problem, noise = pose(values, settings.request(image.value_axes))
+    bound = as_bound(noise, problem.axes)
     if not isinstance(values, Stored):
-        mean, std = _for_report(problem, settings).solve(values, None, settings.workers, progress)
-        dtype = output_type(image, mean, document, settings.dtype)
+        solution = _for_report(problem, settings).solve(values, None, settings.workers, progress)
+        dtype = output_type(image, solution.mean, document, settings.dtype)
         _note_scale(image, dtype, document)
-        shown = report.held(image, values, noise, mean, std) if settings.report else None
-        return Result(*_stored(image, dtype, mean, std if settings.std else None), noise, shown)
+        shown = report.held(image, values, bound, solution) if settings.report else None
+        return DenoisedImage(*_stored(image, dtype, solution, settings.std), noise, shown)
 
     streamer, dtype = Streamer(values, problem, settings.workers, cluster, scratch), settings.dtype
     if may_erase(image, dtype):
@@ -56,7 +55,7 @@ def denoise_image(
     _note_scale(image, dtype, document)
     bare = replace(image, pixels=np.empty(0, image.pixels.dtype), native=None)
     outputs = streamer.outputs(partial(_stored_pixels, bare, dtype), progress)
-    templates = _stored(bare, dtype, np.empty(0), np.empty(0) if settings.std else None)
+    templates = _stored(bare, dtype, Solution(np.empty(0), np.empty(0)), settings.std)
     result, error_bars = (
         like
         and replace(
@@ -66,29 +65,26 @@ def denoise_image(
     )
     assert result
     # The few crops of a report are solved again, so that adding one need not redo the stack.
-    solve = replace(streamer, problem=_for_report(problem, settings)).solve
-    shown = report.unheld(image, values, noise, solve) if settings.report else None
-    return Result(result, error_bars, noise, shown)
+    solve = partial(_for_report(problem, settings).solve_region, values, workers=settings.workers)
+    shown = report.unheld(image, values, bound, solve) if settings.report else None
+    return DenoisedImage(result, error_bars, noise, shown)
 
 
 def denoise_slices(
     documents: Sequence[io.Document], settings: Settings, progress: Progress
-) -> list[Result]:
+) -> list[DenoisedImage]:
     """Denoise as one volume the single images of these documents."""
     images = [document.images[0] for document in documents]
     values = np.ma.stack([image.values() for image in images])
-    problem, noise = _pose(values, "Z" + images[0].value_axes, settings)
-    means, stds = _for_report(problem, settings).solve(values, None, settings.workers, progress)
-    dtype = output_type(images[0], means, documents[0], settings.dtype)
+    problem, noise = pose(values, settings.request("Z" + images[0].value_axes))
+    bound = as_bound(noise, problem.axes)
+    solution = _for_report(problem, settings).solve(values, None, settings.workers, progress)
+    dtype = output_type(images[0], solution.mean, documents[0], settings.dtype)
 
-    def result(i: int) -> Result:
-        mean, std, shown = means[i], None if stds is None else stds[i], None
-        if settings.report:
-            own = noise.map_parameters(
-                lambda value: np.broadcast_to(fitted_to(problem.axes, value), values.shape)[i]
-            )
-            shown = report.held(images[i], values[i], own, mean, std)
-        return Result(*_stored(images[i], dtype, mean, std if settings.std else None), noise, shown)
+    def result(i: int) -> DenoisedImage:
+        own = solution.part(i)
+        shown = report.held(images[i], values[i], bound[i,], own) if settings.report else None
+        return DenoisedImage(*_stored(images[i], dtype, own, settings.std), noise, shown)
 
     return list(map(result, range(len(images))))
 
@@ -96,7 +92,7 @@ def denoise_slices(
 def warm_up(settings: Settings) -> None:
     """Have the kernels loaded, which takes about as long as reading a large photo."""
     pixels = np.eye(8)
-    problem, _ = pose(pixels, 1, "auto", settings.model, 1, None, None, with_std=False)
+    problem, _ = pose(pixels, Request(model=settings.model, sigma=1))
     problem.solve(pixels, None, 1)
 
 
@@ -106,35 +102,22 @@ def _for_report(problem: Problem, settings: Settings) -> Problem:
     return replace(problem, with_std=True) if is_wanted else problem
 
 
-def _pose(values: Array, axes: str, settings: Settings) -> tuple[Problem, NoiseModel]:
-    """The problem, and the noise as measured or given, before `strength`."""
-    noise = given_noise(settings.sigma, settings.noise)
-    if not isinstance(noise, NoiseModel):
-        noise = measure(values, as_axes(axes, values), noise or "auto")
-    problem, _ = pose(
-        values, None, noise, settings.model, settings.strength, axes, settings.across, settings.std
-    )
-    return problem, noise
-
-
 def _note_scale(image: io.Image, dtype: str | None, document: io.Document) -> None:
     if (scale := image.scale_to(dtype)) != 1:
         document.note(f"values scaled by {scale:.6g} from {image.type_name} to {dtype}")
 
 
 def _stored(
-    image: io.Image, dtype: str | None, mean: Array, std: Array | None
+    image: io.Image, dtype: str | None, solution: Solution, with_std: bool
 ) -> tuple[io.Image, io.Image | None]:
     """The result as `dtype`, and any error bars as float32 in its units."""
-    result = image.holding(mean, dtype)
-    if std is None:
+    result = image.holding(solution.mean, dtype)
+    if solution.std is None or not with_std:
         return result, None
     in_own_units = replace(image, rescale=image.rescale and io.UNSCALED, blank=None)
-    return result, in_own_units.holding(std * image.scale_to(dtype), "float32")
+    return result, in_own_units.holding(solution.std * image.scale_to(dtype), "float32")
 
 
-def _stored_pixels(
-    image: io.Image, dtype: str | None, mean: Array, std: Array | None
-) -> tuple[Array, Array | None]:
-    result, error_bars = _stored(image, dtype, mean, std)
-    return result.pixels, error_bars.pixels if error_bars else None
+def _stored_pixels(image: io.Image, dtype: str | None, solution: Solution) -> Solution:
+    result, error_bars = _stored(image, dtype, solution, with_std=True)
+    return Solution(result.pixels, error_bars.pixels if error_bars else None)

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def parse_noise(text: str) -> "NoiseModel | str":
     """A kind to measure, or the model in a JSON file: alone, or as `--json` prints it."""
     from gpdenoise.noise.measure import KINDS
-    from gpdenoise.noise.records import from_record
+    from gpdenoise.noise.models import NoiseModel
 
     if text in KINDS:
         return text
@@ -29,21 +29,9 @@ def parse_noise(text: str) -> "NoiseModel | str":
             if isinstance(record, list) and len(record) != 1:
                 raise ValueError(f"it describes {len(record)} images; measure a single one")
             record = record[0] if isinstance(record, list) else record["noise"]
-        return from_record(record)
+        return NoiseModel.from_record(record)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{text}: {error}") from error
-
-
-def noise_json(model: "NoiseModel") -> dict[str, Any]:
-    from gpdenoise.noise.records import to_record
-
-    return to_record(model)
-
-
-def noise_words(model: "NoiseModel") -> str:
-    from gpdenoise.noise.words import describe
-
-    return describe(model)
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -82,9 +70,9 @@ def noise(inputs: tuple[Path, ...], kind: str, axes: str | None, as_json: bool) 
         records.append(record := console.Record(input=job.source))
         with console.reporting_failure(job.source, record):
             models = _measure_file(job.source, kind, axes)
-            record["noise"] = list(map(noise_json, models))
+            record["noise"] = [model.to_record() for model in models]
             if not as_json:
-                words = " | ".join(map(noise_words, models))
+                words = " | ".join(model.describe() for model in models)
                 click.echo(console.printable(f"{job.source}: {words}"))
     if as_json:
         console.print_json(records)

@@ -51,7 +51,7 @@ def _stops_deferred() -> Iterator[None]:
 
 
 def _prepare(lifeline: Any, stages: bytes) -> None:
-    from gpdenoise.cli import quieten_libraries
+    from gpdenoise.cli import quieten_libraries, tune_process
 
     def watch() -> None:
         wait([lifeline])
@@ -61,6 +61,7 @@ def _prepare(lifeline: Any, stages: bytes) -> None:
     for stop in _STOPS:
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+    tune_process()
     _stages[:] = pickle.loads(stages)
     quieten_libraries()
 

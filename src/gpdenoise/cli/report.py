@@ -4,20 +4,16 @@ import json
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gpdenoise import io
-from gpdenoise.api.checks import fitted_to
 from gpdenoise.arrays import Array
 from gpdenoise.cli import console, paths
-from gpdenoise.cli.noise import noise_json
 from gpdenoise.cli.settings import Settings
-from gpdenoise.cli.streaming import part_of
 from gpdenoise.engine.axes import Axes
+from gpdenoise.engine.bound_noise import BoundNoise
+from gpdenoise.engine.problem import Solution
 from gpdenoise.noise import NoiseModel
 from gpdenoise.report import excerpts
 from gpdenoise.report.excerpts import Denoised
@@ -29,19 +25,15 @@ _LONGEST_JSON = 20_000
 _REVERSED = {2: "X", 3: "YX", 4: "Y", 6: "Y", 7: "YX", 8: "X"}
 
 
-def held(
-    image: io.Image, values: Array, noise: NoiseModel, mean: Array, std: Array | None
-) -> Denoised:
+def held(image: io.Image, values: Array, noise: BoundNoise, solution: Solution) -> Denoised:
     """A result that is in memory."""
-    return replace(unheld(image, values, noise, partial(part_of, mean, std)), is_held=True)
+    return replace(unheld(image, values, noise, solution.part), is_held=True)
 
 
-def unheld(image: io.Image, values: Any, noise: NoiseModel, result: excerpts.Solver) -> Denoised:
+def unheld(image: io.Image, values: Any, noise: BoundNoise, result: excerpts.Solver) -> Denoised:
     """A result that `result` computes, a region at a time."""
-    axes = Axes(image.value_axes, values.shape)
-    noise = noise.map_parameters(lambda parameter: fitted_to(axes, parameter))
     is_picture = image.rescale is None
-    return Denoised(values, axes, noise, result, False, image.white if is_picture else None)
+    return Denoised(values, noise, result, False, image.white if is_picture else None)
 
 
 def page_of(
@@ -58,7 +50,7 @@ def page_of(
         prefix = [f"image {number}"] * (len(results) > 1)
         for plane in excerpts.planes_of(_upright(denoised, document.metadata), len(chosen)):
             planes.append(plane._replace(name=", ".join(filter(None, [*prefix, plane.name]))))
-    noise = json.dumps(noise_json(results[0][1])) if len(results) == 1 else ""
+    noise = json.dumps(results[0][1].to_record()) if len(results) == 1 else ""
     is_converted = io.format_of(job.target) is not io.format_of(job.source)
     arguments = [*["-o", argument(job.target)] * is_converted, *settings.arguments, "--report"]
     return ImagePage(
@@ -103,7 +95,6 @@ def _upright(image: Denoised, metadata: io.Metadata) -> Denoised:
     letters, shape = image.axes.letters, image.axes.shape
     backwards = _REVERSED.get(orientation, "")
     flip = tuple(slice(None, None, -1 if letter in backwards else 1) for letter in letters)
-    result = partial(part_of, *image.result(flip))
     swapped = letters.translate(str.maketrans("YX", "XY")) if orientation > 4 else letters
-    noise = image.noise.map_parameters(lambda values: np.broadcast_to(values, shape)[flip])
-    return Denoised(image.values[flip], Axes(swapped, shape), noise, result, True, image.white)
+    noise = replace(image.noise[flip], axes=Axes(swapped, shape))
+    return Denoised(image.values[flip], noise, image.result(flip).part, True, image.white)

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from gpdenoise import io
-from gpdenoise.cli.noise import noise_json
+from gpdenoise.api.denoising import Request
 from gpdenoise.cli.paths import Job
 from gpdenoise.models.model import built_in_names, load_model
 
@@ -48,6 +48,11 @@ class Settings:
         model = load_model(self.model)
         return replace(self, model=model, text=self._describe(), arguments=as_arguments(options))
 
+    def request(self, axes: str) -> Request:
+        return Request(
+            axes, self.model, self.sigma, self.noise, self.strength, self.across, self.std
+        )
+
     def targets(self, job: Job) -> dict[str, Path]:
         return job.targets(std=self.std, report=self.report)
 
@@ -61,7 +66,7 @@ class Settings:
         if model not in built_in_names():
             model = f"{Path(model).name[:_LONGEST_NAME]}:{_digest(Path(model))}"
         if not isinstance(noise, str):
-            noise = f"{noise.kind}:{_short(json.dumps(noise_json(noise)))}"
+            noise = f"{noise.kind}:{_short(json.dumps(noise.to_record()))}"
         fields = {
             "model": model,
             **({"noise": noise} if sigma is None else {"sigma": sigma}),

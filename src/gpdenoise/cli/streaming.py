@@ -12,26 +12,21 @@ from pathlib import Path
 
 import numpy as np
 
-from gpdenoise.arrays import Array
+from gpdenoise.arrays import Array, result_type
 from gpdenoise.cli.cluster import Cluster
-from gpdenoise.cli.console import share_of
 from gpdenoise.engine import regions
-from gpdenoise.engine.problem import Problem, result_type
+from gpdenoise.engine.problem import Problem, Solution
+from gpdenoise.engine.progress import Progress, shares
 from gpdenoise.engine.regions import Region
-from gpdenoise.engine.threads import Progress
 from gpdenoise.io.spool import Spool
-from gpdenoise.io.streams import Blocks, Stored, Wanted, in_background
+from gpdenoise.io.streams import BlockStream, Stored, Wanted, in_background
 
 BLOCK_BYTES = 2**27
 _DEPTHS = (16, 64)  # the least and most planes of a column
 _PROBES = 5
 
-Pair = tuple[Array, Array | None]
+Store = Callable[[Solution], Solution]  # casts a block to the output's type
 Slab = tuple[Region, list[Region]]  # and its columns
-
-
-def part_of(mean: Array, std: Array | None, region: Region) -> Pair:
-    return mean[region], None if std is None else std[region]
 
 
 @dataclass(frozen=True)
@@ -46,25 +41,19 @@ class Streamer:
     def probe(self) -> Array:
         """The values of a few tiles, spread through the stack and each denoised alone."""
         alone, values = replace(self.problem, across=None, with_std=False), []
-        cuts = alone.cuts((1,) * self.source.ndim)
+        cuts = alone.grid.cuts(0)
         for share in (np.arange(_PROBES) + 0.5) / _PROBES:
-            region = regions.region_at(cuts, [int(share * (len(along) - 1)) for along in cuts])
-            values.append(alone.solve(self.source[alone.window(region)], region, self.workers)[0])
+            block = regions.region_at(cuts, [int(share * (len(along) - 1)) for along in cuts])
+            values.append(alone.solve_region(self.source, block, self.workers).mean)
         return np.concatenate(values, axis=None)
 
-    def solve(self, region: Region) -> Pair:
-        """The mean and any std of a region, out of the whole tiles around it."""
-        tiles = self.problem.around(region)
-        part = regions.within(region, tiles)
-        return self._read_and_solve(lambda mean, std: part_of(mean, std, part), tiles)
-
     def outputs(
-        self, store: Callable[..., Pair], progress: Progress
-    ) -> tuple[Callable[[Wanted], Blocks], ...]:
+        self, store: Store, progress: Progress
+    ) -> tuple[Callable[[Wanted], BlockStream], ...]:
         """The blocks of the mean and of the std, as `store` casts them. The std waits on disk."""
         stds: list[Spool] = []
 
-        def mean(wanted: Wanted) -> Blocks:
+        def mean(wanted: Wanted) -> BlockStream:
             slabs = self._slabs(wanted)
             results = self._solved(slabs, wanted, store, progress)
             stds[:] = [Spool(self.scratch)] if self.problem.with_std else []
@@ -82,7 +71,7 @@ class Streamer:
                 if means:
                     yield from ((piece, means.read(piece)) for piece in self._pieces(slab, wanted))
 
-        def std(wanted: Wanted) -> Blocks:
+        def std(wanted: Wanted) -> BlockStream:
             if not stds:
                 for _ in mean(wanted):
                     pass
@@ -97,16 +86,15 @@ class Streamer:
         return BLOCK_BYTES / result_type(self.source.dtype).itemsize / (2 if self.cluster else 1)
 
     def _slabs(self, wanted: Wanted) -> list[Slab]:
-        problem, samples = self.problem, self._samples
+        grid, samples = self.problem.grid, self._samples
         # Each thread needs a tile of its own.
         threads = self.workers or (1 if self.cluster else os.cpu_count() or 1)
-        depth = int(np.clip(samples / threads / problem.pipeline.tiling.side**2, *_DEPTHS))
-        column = problem.deepened((1,) * self.source.ndim, depth)
-        cuts = problem.cuts(problem.deepened(wanted.unit, depth), samples, in_order=wanted.in_order)
+        depth = int(np.clip(samples / threads / grid.tiling.side**2, *_DEPTHS))
+        cuts = grid.cuts(samples, wanted.unit, depth=depth, in_order=wanted.in_order)
         return [
             (slab, [slab])
             if regions.size(slab) <= 1.25 * samples
-            else (slab, list(regions.between(problem.cuts(column, samples, within=slab))))
+            else (slab, list(regions.between(grid.cuts(samples, depth=depth, within=slab))))
             for slab in regions.between(cuts)
         ]
 
@@ -115,34 +103,29 @@ class Streamer:
         return regions.between(regions.even_cuts(block, region))
 
     def _solved(
-        self, slabs: list[Slab], wanted: Wanted, store: Callable[..., Pair], progress: Progress
-    ) -> Iterator[Pair]:
+        self, slabs: list[Slab], wanted: Wanted, store: Store, progress: Progress
+    ) -> Iterator[Solution]:
         """The result for each column of each slab."""
-        columns, done = [column for _, columns in slabs for column in columns], 0
-        if self.cluster:
-            solve = partial(replace(self, cluster=None)._read_and_solve, store)
-            results = self.cluster.map_in_order(solve, columns)
-        else:
-            results = in_background(lambda read: read(), self._readers(slabs, wanted))
-        for column in columns:
-            report = share_of(progress, done, regions.size(column), self.source.size)
-            if self.cluster:
-                yield next(results)
-            else:
-                yield store(*self.problem.solve(next(results), column, self.workers, report))
+        columns = [column for _, columns in slabs for column in columns]
+        if not self.cluster:
+            windows = in_background(lambda read: read(), self._readers(slabs, wanted))
+            yield from map(store, self.problem.walk(columns, windows, self.workers, progress))
+            return
+        solve = partial(replace(self, cluster=None)._read_and_solve, store)
+        results = self.cluster.map_in_order(solve, columns)
+        for report in shares(progress, list(map(regions.size, columns))):
+            yield next(results)
             report(1, 1)
-            done += regions.size(column)
 
     def _readers(self, slabs: list[Slab], wanted: Wanted) -> Iterator[Callable[[], Array]]:
         for slab, columns in slabs:
             read: Callable[[Region], Array] = self.source.__getitem__
             if len(columns) > 1:  # Otherwise each column would decode the same pages again.
                 spool = Spool(self.scratch)
-                for piece in self._pieces(self.problem.window(slab), wanted):
+                for piece in self._pieces(self.problem.grid.window(slab), wanted):
                     spool.add(piece, read(piece))
                 read = spool.read
-            yield from (partial(read, self.problem.window(column)) for column in columns)
+            yield from (partial(read, self.problem.grid.window(column)) for column in columns)
 
-    def _read_and_solve(self, store: Callable[..., Pair], region: Region) -> Pair:
-        pixels = self.source[self.problem.window(region)]
-        return store(*self.problem.solve(pixels, region, self.workers))
+    def _read_and_solve(self, store: Store, region: Region) -> Solution:
+        return store(self.problem.solve_region(self.source, region, self.workers))

@@ -12,6 +12,7 @@ from gpdenoise.cli.cluster import Cluster
 from gpdenoise.cli.denoise import Unit
 from gpdenoise.cli.processes import in_processes
 from gpdenoise.cli.settings import Settings
+from gpdenoise.engine.progress import Progress, share_of
 from gpdenoise.engine.threads import core_count
 from gpdenoise.io.streams import in_background
 
@@ -20,15 +21,13 @@ _SLOW_TO_READ_BYTES = 2**21
 FILES_PER_PROCESS = 200  # Fewer would not repay its start.
 
 
-def work(
-    units: list[Unit], settings: Settings, cluster: Cluster | None, bar: console.Report
-) -> None:
+def work(units: list[Unit], settings: Settings, cluster: Cluster | None, bar: Progress) -> None:
     weights = {id(unit): 1 + sum(paths.size(task.job.source) for task in unit) for unit in units}
     total, done = sum(weights.values()), 0
 
     def computed(unit: Unit) -> Unit:
         nonlocal done
-        progress = console.share_of(bar, done, weights[id(unit)], total)
+        progress = share_of(bar, done, weights[id(unit)], total)
         done += weights[id(unit)]
         return denoise.compute(unit, settings, progress, cluster)
 

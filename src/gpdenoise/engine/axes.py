@@ -37,10 +37,6 @@ class Axes:
         moved = np.moveaxis(array, [letters.index(letter) for letter in "SYX"], [-3, -2, -1])
         return moved[..., : self.colours, :, :]
 
-    def spread(self, parameter: float | Array) -> Array:
-        """A noise parameter that broadcasts against the image, arranged as the image is."""
-        return self.arranged(np.broadcast_to(parameter, self.shape))
-
     def shape_along(self, letters: str) -> tuple[int, ...]:
         """The shape that varies along these axes alone, and broadcasts against the image."""
         pairs = zip(self.letters, self.shape, strict=True)

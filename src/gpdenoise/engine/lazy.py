@@ -6,32 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from gpdenoise.arrays import Array
-from gpdenoise.engine.problem import Problem, result_type
+from gpdenoise.arrays import Array, result_type
+from gpdenoise.engine.problem import Problem, Solution
 from gpdenoise.engine.regions import Cuts, region_at
 
-_DEPTH = 32  # the least planes of a block, where they depend on their neighbours
 
-
-def solve_lazily(image: Any, problem: Problem, workers: int | None = None) -> tuple[Any, Any]:
+def solve_lazily(image: Any, problem: Problem, workers: int | None = None) -> Solution:
     """The mean and any std, with the chunks of `image`. Computed together, they share the work."""
     import dask
     import dask.array as da
 
-    unit = image.chunksize
-    if problem.is_stacked:  # Blocks become deeper and narrower than the chunks.
-        pairs = zip(problem.axes.letters, unit, strict=True)
-        unit = problem.deepened([1 if letter in "YX" else n for letter, n in pairs], _DEPTH)
-    cuts = list(map(_spaced, problem.cuts(unit, math.prod(image.chunksize)), problem.reach))
+    grid, unit = problem.grid, image.chunksize
+    if grid.across:  # Blocks become deeper and narrower than the chunks.
+        unit = [
+            1 if letter in "YX" else n for letter, n in zip(grid.axes.letters, unit, strict=True)
+        ]
+    cuts = list(map(_spaced, grid.cuts(math.prod(image.chunksize), unit), grid.reach))
     chunks = tuple(tuple(np.diff(along).tolist()) for along in cuts)
-    depth = {axis: reach for axis, reach in enumerate(problem.reach) if len(chunks[axis]) > 1}
+    depth = {axis: reach for axis, reach in enumerate(grid.reach) if len(chunks[axis]) > 1}
     windows = da.overlap.overlap(image.rechunk(chunks), depth, "none", allow_rechunk=False)
     meta = da.utils.meta_from_array(image, dtype=result_type(image.dtype))
     # As one node, the model is not copied into every task.
     shared = dask.delayed((problem, cuts, workers), traverse=False)
     solved = da.map_blocks(_solve, windows, shared, chunks=chunks, meta=meta)
     mean, std = (solved.map_blocks(getitem, i, meta=meta).rechunk(image.chunks) for i in (0, 1))
-    return mean, std if problem.with_std else None
+    return Solution(mean, std if problem.with_std else None)
 
 
 def _spaced(cuts: list[int], least: int) -> list[int]:
@@ -45,6 +44,6 @@ def _spaced(cuts: list[int], least: int) -> list[int]:
 
 def _solve(
     pixels: Array, shared: tuple[Problem, Cuts, int | None], block_id: tuple[int, ...]
-) -> tuple[Array, Array | None]:
+) -> Solution:
     problem, cuts, workers = shared
     return problem.solve(pixels, region_at(cuts, block_id), workers)

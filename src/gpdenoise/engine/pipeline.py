@@ -8,27 +8,19 @@ import numpy as np
 
 from gpdenoise.arrays import Array, Planes
 from gpdenoise.engine.frame import Frame
-from gpdenoise.engine.threads import stop_if_cancelled
 from gpdenoise.engine.tiling import Tiling
 from gpdenoise.noise.models import NoiseModel
-from gpdenoise.parts import part
-from gpdenoise.steps import Observed, Step
+from gpdenoise.steps import Observed, Step, estimates
 from gpdenoise.steps.gp.error_bars import ErrorBars
-from gpdenoise.steps.gp.inductive import Inductive, role
-
-# Once it has freed a block this large, glibc keeps a tile's temporary arrays for the next, where it
-# would return them to the system and fault them in again (mallopt(3), M_MMAP_THRESHOLD).
-np.empty(31 << 20, np.uint8)
 
 
-@part("pipeline")
 @dataclass(frozen=True, eq=False, repr=False)
 class Pipeline:
-    """Steps, and the tiles that they need. Error bars need the last step to be inductive."""
+    """Steps, and the tiles that they need."""
 
     steps: tuple[Step, ...]
     tiling: Tiling
-    error_bars: ErrorBars | None = None
+    error_bars: ErrorBars | None = None  # of the last step's estimate
     across: "Pipeline | None" = None  # refines a plane of a stack, given its neighbours
 
 
@@ -58,26 +50,13 @@ def solve_tile(pipeline: Pipeline, pixels: Array, noise: NoiseModel, *, with_std
     return Solved(frame, *final_estimate(pipeline, frame.noisy, with_std=with_std))
 
 
-def estimates(steps: Sequence[Step], noisy: Observed, given: Sequence[Planes] = ()) -> list[Planes]:
-    made = list(given)
-    for step in steps:
-        stop_if_cancelled()
-        made.append(step(noisy, made))
-    return made
-
-
 def final_estimate(
     pipeline: Pipeline, noisy: Observed, given: Sequence[Planes] = (), *, with_std: bool
 ) -> tuple[Planes, Planes | None]:
     """The last step's estimate, and its variance if that is wanted."""
     if not with_std:
         return estimates(pipeline.steps, noisy, given)[-1], None
-    *steps, last = pipeline.steps
-    if pipeline.error_bars is None or not isinstance(last, Inductive):
+    if pipeline.error_bars is None:
         raise ValueError("model has no error bars; use a built-in model or one made by fit()")
-    predictions = list(last.predict(noisy, estimates(steps, noisy, given)))
-    variances = [
-        pipeline.error_bars.variance(prediction, role(noisy, channel))
-        for channel, prediction in enumerate(predictions)
-    ]
-    return np.stack([prediction.mean for prediction in predictions]), np.stack(variances)
+    *steps, last = pipeline.steps
+    return pipeline.error_bars.estimate(last, noisy, estimates(steps, noisy, given))

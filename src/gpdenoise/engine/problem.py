@@ -1,22 +1,41 @@
 """What is to be denoised and how, in a form that can be solved whole or a block at a time."""
 
-from bisect import bisect, bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpdenoise.arrays import Array
+from gpdenoise.arrays import Array, result_type
 from gpdenoise.engine import regions
 from gpdenoise.engine.axes import Axes
-from gpdenoise.engine.pipeline import Pipeline
-from gpdenoise.engine.regions import Cuts, Region
-from gpdenoise.engine.run import run
-from gpdenoise.engine.stack import REACH
-from gpdenoise.engine.threads import Progress
+from gpdenoise.engine.bound_noise import BoundNoise
+from gpdenoise.engine.grid import Grid
+from gpdenoise.engine.pipeline import Pipeline, Solved, read_pixels, solve_tile
+from gpdenoise.engine.progress import Progress, shares, unreported
+from gpdenoise.engine.regions import Region
+from gpdenoise.engine.stack import solve_series
+from gpdenoise.engine.threads import run_all
 from gpdenoise.engine.tiling import Tile
-from gpdenoise.noise.models import NoiseModel
+
+_RUN = 64  # planes of a stack in one job, which also solves the neighbours at its two ends
+
+
+class Solution(NamedTuple):
+    mean: Array
+    std: Array | None
+
+    def part(self, index: Region | int) -> "Solution":
+        return Solution(self.mean[index], None if self.std is None else self.std[index])
+
+
+class _Run(NamedTuple):
+    """One tile of some planes in a row: a thread's job."""
+
+    tile: Tile
+    plane: tuple[int, ...]  # its index along the stack's axis is replaced by each of `indices`
+    indices: range
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,137 +43,109 @@ class Problem:
     """Everything but the pixels. Each block gets the bits that it has in the whole."""
 
     pipeline: Pipeline
-    axes: Axes
-    noise: NoiseModel
-    """For the whole image, against which its parameters broadcast."""
+    noise: BoundNoise  # of the whole image
     across: str | None
     with_std: bool
 
     @property
-    def is_stacked(self) -> bool:
-        """Whether planes depend on their neighbours."""
-        return bool(self.across and self.pipeline.across)
+    def axes(self) -> Axes:
+        return self.noise.axes
 
     @cached_property
-    def reach(self) -> list[int]:
-        """For each axis, how far beyond a block lie the pixels that it depends on."""
-        reach = dict.fromkeys("YX", self.pipeline.tiling.halo) | {
-            self.across: REACH * self.is_stacked
-        }
-        return [reach.get(letter, 0) for letter in self.axes.letters]
-
-    @cached_property
-    def _tiles(self) -> list[Tile]:
-        return self.pipeline.tiling.tiles(tuple(map(self.axes.length, "YX")))
-
-    def deepened(self, unit: Sequence[int], depth: int) -> list[int]:
-        """A multiple of `unit` with at least `depth` planes: a block also solves those in reach."""
-        return [
-            n * -(-depth // n) if self.is_stacked and letter == self.across else n
-            for letter, n in zip(self.axes.letters, unit, strict=True)
-        ]
-
-    def cuts(
-        self,
-        unit: Sequence[int],
-        samples: float = 0,
-        *,
-        in_order: bool = False,
-        within: Region | None = None,
-    ) -> Cuts:
-        """Blocks of about so many samples: whole tiles in the plane, and whole units across it.
-
-        With `in_order`, each block follows the last in a C-ordered array.
-        """
-        within = within or regions.whole(self.axes.shape)
-        letters, shape = self.axes.letters, regions.shape_of(within)
-        least = dict.fromkeys("YXS", self.pipeline.tiling.side)
-        unit = [max(n, least.get(letter, 1)) for letter, n in zip(letters, unit, strict=True)]
-        block = regions.grown(unit, shape, samples)
-        if in_order:
-            first = next((axis for axis, length in enumerate(block) if length > 1), 0)
-            block[first + 1 :] = shape[first + 1 :]
-        cuts = regions.even_cuts(block, within)
-        for side, axis in enumerate(map(letters.index, "YX")):
-            edges = self._edges(side)
-            cuts[axis] = sorted({int(edges[abs(edges - cut).argmin()]) for cut in cuts[axis]})
-        return cuts
-
-    def around(self, region: Region) -> Region:
-        """The least block that holds a region."""
-        return tuple(
-            slice(along[bisect(along, span.start) - 1], along[bisect_left(along, span.stop)])
-            for along, span in zip(self._finest_cuts, region, strict=True)
-        )
-
-    @cached_property
-    def _finest_cuts(self) -> Cuts:
-        cuts = self.cuts((1,) * len(self.axes.shape))
-        for side, axis in enumerate(map(self.axes.letters.index, "YX")):
-            cuts[axis] = self._edges(side).tolist()
-        return cuts
-
-    def _edges(self, side: int) -> Array:
-        return np.unique([0, *(tile.core[side].stop for tile in self._tiles)])
-
-    def window(self, region: Region) -> Region:
-        """The pixels that a block depends on."""
-        return tuple(
-            slice(max(span.start - reach, 0), min(span.stop + reach, length))
-            for span, reach, length in zip(region, self.reach, self.axes.shape, strict=True)
-        )
+    def grid(self) -> Grid:
+        return Grid(self.axes, self.pipeline.tiling, self.across if self.pipeline.across else None)
 
     def solve(
         self,
         pixels: Array,
-        region: Region | None = None,
+        block: Region | None = None,
         workers: int | None = None,
-        progress: Progress | None = None,
-    ) -> tuple[Array, Array | None]:
-        """The mean and any std of the whole, or of one block from the pixels of its window."""
-        letters, shape = self.axes.letters, self.axes.shape
-        region = region or regions.whole(shape)
-        window = self.window(region)
-        core = regions.within(region, window)
-        wanted, offsets = (
-            tuple(spans[letters.index(letter)] for letter in "YX") for spans in (region, window)
-        )
-        tiles = [
-            Tile(*(regions.within(part, offsets) for part in tile))  # type: ignore[arg-type]
-            for tile in self._tiles
-            if all(w.start <= c.start < w.stop for c, w in zip(tile.core, wanted, strict=True))
-        ]
-        depth = core[letters.index(self.across)] if self.across else None
-        noise = self.noise.map_parameters(
-            lambda value: np.broadcast_to(value, shape)[window] if np.ndim(value) else value
-        )
-
+        progress: Progress = unreported,
+    ) -> Solution:
+        """The whole image, or one block from the pixels of its window."""
+        block = block or regions.whole(self.axes.shape)
+        core = regions.within(block, self.grid.window(block))
         data = np.ma.getdata(pixels)[core]
         mean = np.empty(pixels.shape, result_type(pixels.dtype))
-        if "S" in letters and self.axes.length("S") > self.axes.colours:
+        if "S" in self.axes.letters and self.axes.length("S") > self.axes.colours:
             mean[core] = data  # for the sake of alpha
-        std = np.zeros(mean.shape, mean.dtype) if self.with_std else None
-        run(
-            self.pipeline,
-            pixels,
-            Axes(letters, pixels.shape),
-            noise,
-            mean,
-            std,
-            workers,
-            progress,
-            across=self.across,
-            tiles=tiles,
-            planes=None if depth is None else range(depth.start, depth.stop),
-        )
-        mean, std = mean[core], None if std is None else std[core]
+        padded = Solution(mean, np.zeros(mean.shape, mean.dtype) if self.with_std else None)
+        self._fill(padded, pixels, block, workers, progress)
+        mean, std = padded.part(core)
         if isinstance(pixels, np.ma.MaskedArray):
             mask = np.ma.getmaskarray(pixels)[core]
             np.copyto(mean, data, where=mask)
             mean = np.ma.array(mean, mask=mask.copy())
             std = None if std is None else np.ma.array(std, mask=mask.copy())
-        return mean, std
+        return Solution(mean, std)
 
+    def solve_region(
+        self,
+        source: Any,
+        region: Region,
+        workers: int | None = None,
+        progress: Progress = unreported,
+    ) -> Solution:
+        """Any region of an image that slices can read, out of the least block around it."""
+        block = self.grid.around(region)
+        solution = self.solve(source[self.grid.window(block)], block, workers, progress)
+        return solution.part(regions.within(region, block))
 
-def result_type(dtype: np.dtype) -> np.dtype:
-    return np.dtype(np.float64 if dtype.str[1:] == "f8" else np.float32)
+    def walk(
+        self,
+        blocks: Sequence[Region],
+        windows: Iterator[Array],
+        workers: int | None,
+        progress: Progress,
+    ) -> Iterator[Solution]:
+        """Each block in turn. `windows` gives the pixels that each depends on."""
+        reports = shares(progress, list(map(regions.size, blocks)))
+        for block, report in zip(blocks, reports, strict=True):
+            yield self.solve(next(windows), block, workers, report)
+
+    def _fill(
+        self, out: Solution, pixels: Array, block: Region, workers: int | None, progress: Progress
+    ) -> None:
+        """Fill the block's part of `out`, which is shaped like its window. Alpha is left alone."""
+        window, across = self.grid.window(block), self.grid.across
+        noise = self.noise[window]
+        axes, source = noise.axes, noise.axes.arranged(pixels)
+        outer, axis, length, wanted = list(source.shape[:-3]), None, 1, range(1)
+        if across:
+            axis, length = axes.outer.index(across), axes.length(across)
+            outer[axis] = 1
+            wanted = range(length)[regions.within(block, window)[axes.letters.index(across)]]
+        stage = self.pipeline.across if length > 1 else None
+
+        def work(run: _Run) -> None:
+            tile = run.tile
+
+            def plane(index: int) -> tuple[int, ...]:
+                return tuple(index if i == axis else value for i, value in enumerate(run.plane))
+
+            def solve(index: int) -> Solved:
+                seen = read_pixels(source[plane(index)][(slice(None), *tile.window)])
+                local = noise.plane(plane(index), tile.window).model
+                return solve_tile(self.pipeline, seen, local, with_std=self.with_std)
+
+            series: Iterable[Solved] = (
+                solve_series(stage, solve, run.indices, length)
+                if stage
+                else map(solve, run.indices)
+            )
+            for index, solved in zip(run.indices, series, strict=True):
+                for image, result in zip(out, solved.in_image_units(), strict=True):
+                    if image is not None and result is not None:
+                        # A sample at a time: NumPy copies slowly along an axis of length 3.
+                        targets = axes.arranged(image)[plane(index)]
+                        for target, sample in zip(targets, result, strict=True):
+                            target[tile.core] = sample[tile.core_in_window]
+
+        tiles = self.grid.tiles(block)
+        runs = [
+            _Run(tile, plane, wanted[first : first + _RUN])
+            for plane in np.ndindex(*outer)
+            for first in range(0, len(wanted), _RUN)
+            for tile in tiles
+        ]
+        run_all(work, runs, workers, progress)

@@ -1,4 +1,4 @@
-"""Cut an array into blocks of bounded size."""
+"""Box-shaped regions of an array, and cutting an array into them."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -4,16 +4,19 @@ import multiprocessing
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-Job = TypeVar("Job")
-Progress = Callable[[int, int], None]  # jobs done, and jobs in all
+from gpdenoise.cancelling import cancellation, stop_if_cancelled
+from gpdenoise.engine.progress import Progress, unreported
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
 
 
 def core_count() -> int:
@@ -59,43 +62,46 @@ class _Process:
                     self._limits.close()
 
 
-_process, _this_thread = _Process(), threading.local()
+_process = _Process()
 serial_blas = _process.serial_blas
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_process.reset)
 
 
-def stop_if_cancelled() -> None:
-    """A long job calls this now and then, so that it ends soon after Ctrl-C or a failure."""
-    if (cancelled := getattr(_this_thread, "cancelled", None)) and cancelled.is_set():
-        raise CancelledError
-
-
 def run_all(
-    work: Callable[[Job], object],
-    jobs: Sequence[Job],
+    work: Callable[[_Job], _Result],
+    jobs: Sequence[_Job],
     workers: int | None,
-    progress: Progress | None = None,
-) -> None:
-    """Do every job. By default use all cores, but one in a worker process: it has siblings."""
+    progress: Progress = unreported,
+) -> list[_Result]:
+    """Each job's result. By default use all cores, but one in a worker process: it has siblings."""
+
+    def collected(results: Iterable[_Result]) -> list[_Result]:
+        done = []
+        for result in results:
+            done.append(result)
+            progress(len(done), len(jobs))
+        return done
+
+    if cancellation.get():
+        # The caller is a job, and holds a core. If every job waited for another, none would come.
+        return collected(map(work, jobs))
     if workers is None:
         workers = 1 if multiprocessing.parent_process() else core_count()
     cancelled = threading.Event()
 
-    def on_a_core(job: Job) -> None:
-        _this_thread.cancelled = cancelled
+    def on_a_core(job: _Job) -> _Result:
+        cancellation.set(cancelled)
         with _process.cores:
             stop_if_cancelled()
             _limit_blas()  # again, since some builds keep a limit for each thread
-            work(job)
+            return work(job)
 
     # Even one worker is a thread of its own, which leaves the caller free to take Ctrl-C.
     pool = ThreadPoolExecutor(workers, "gpdenoise")
     with serial_blas():
         try:
-            for done, _ in enumerate(pool.map(on_a_core, jobs), 1):
-                if progress:
-                    progress(done, len(jobs))
+            return collected(pool.map(on_a_core, jobs))
         finally:
             cancelled.set()
             pool.shutdown(wait=False, cancel_futures=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import NamedTuple
 
+from gpdenoise.engine.regions import Region, within
 from gpdenoise.parts import part
 
-Region = tuple[slice, slice]
 _WORTH_SPLITTING = 160 * 160  # pixels
 
 
@@ -17,11 +17,7 @@ class Tile(NamedTuple):
 
     @property
     def core_in_window(self) -> Region:
-        y, x = (
-            slice(core.start - window.start, core.stop - window.start)
-            for core, window in zip(self.core, self.window, strict=True)
-        )
-        return y, x
+        return within(self.core, self.window)
 
 
 @part("tiling")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -10,8 +11,10 @@ from gpdenoise.arrays import Array, Floats, Indices
 from gpdenoise.fitting.mixture import fit_mixture
 from gpdenoise.fitting.pieces import Piece, value_range
 from gpdenoise.patches.rows import gather
+from gpdenoise.steps import Step
 from gpdenoise.steps.mixture import Mixture
 from gpdenoise.steps.snis.bank import LARGEST_CLUSTER, OUT_OF_REACH, Bank, Index, encode
+from gpdenoise.steps.snis.sampling import Snis
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,12 @@ class OwnedBank:
 
     bank: Bank
     owners: Array  # shaped like the index's positions
+
+    def barring(self, barred: Array, step: Step) -> Step:
+        """The step, kept from these pieces if it draws on this bank."""
+        if isinstance(step, Snis) and step.bank is self.bank:
+            return partial(step.estimate, index=self.without(barred))
+        return step
 
     def without(self, barred: Array) -> Index:
         """The index, with the pieces that are flagged in `barred` out of reach."""

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.random import Generator
 
 from gpdenoise.arrays import Array
-from gpdenoise.engine.threads import Progress, serial_blas
+from gpdenoise.engine.progress import Progress, unreported
+from gpdenoise.engine.threads import serial_blas
 from gpdenoise.fitting.bank import BankPlan
-from gpdenoise.fitting.chain import WORTH_KEEPING, Chain
 from gpdenoise.fitting.network import Tuning
 from gpdenoise.fitting.pieces import Piece
 from gpdenoise.fitting.relatives import hold_back, relatives
+from gpdenoise.fitting.rounds import WORTH_KEEPING, Rounds
 from gpdenoise.fitting.trials import NoiseSource, Trials
 from gpdenoise.models.model import Model
 from gpdenoise.patches.matching import Search
@@ -60,7 +61,7 @@ class ClassPlan:
         source: NoiseSource | None,
         rng: Generator,
         workers: int | None = None,
-        progress: Progress | None = None,
+        progress: Progress = unreported,
     ) -> Outcome:
         with serial_blas():
             related = relatives(pieces, groups)
@@ -68,7 +69,9 @@ class ClassPlan:
             trials = Trials(pieces, source, self.base.tiling)
             training = trials.drawn(fitted, self.pixels, rng)
             judges = trials.drawn(held, self.pixels / 7, rng)
-            chain = Chain(training, judges, related.possible, rng, workers, progress)
+            chain = Rounds(
+                training, judges, related.possible, rng, workers=workers, progress=progress
+            )
             generic = self._start(chain)
             # An estimator that beats the base still needs a GP stage, for the error bars.
             needed = generic >= len(self.base.steps)
@@ -91,7 +94,7 @@ class ClassPlan:
         independent = not examples[0] & examples[1]
         return Outcome(model, gain, [pieces[index] for index in held], source, independent)
 
-    def _start(self, chain: Chain) -> int:
+    def _start(self, chain: Rounds) -> int:
         """Run the base and each estimator, and find the best of them."""
         chain.extend(self.base.steps)
         generic = [len(chain.steps) - 1]
@@ -101,7 +104,7 @@ class ClassPlan:
         chain.best = max(generic, key=lambda step: chain.gain(generic[0], step))
         return chain.best
 
-    def _add_snis(self, chain: Chain, pieces: Sequence[Piece], certainly_related: Array) -> None:
+    def _add_snis(self, chain: Rounds, pieces: Sequence[Piece], certainly_related: Array) -> None:
         """Each round's better guide gives the next one better candidates."""
         chain.bank = self.bank.fit(pieces, chain.rng)
         # If strangers' patches alone beat the base, the class is made of recurring shapes, as print
@@ -117,7 +120,7 @@ class ClassPlan:
             aligned = []
 
     def _aligned(
-        self, chain: Chain, pieces: Sequence[Piece], bank: Bank, by_snis: float
+        self, chain: Rounds, pieces: Sequence[Piece], bank: Bank, by_snis: float
     ) -> list[Step]:
         """The step for aligned examples, if they are whole, of one shape, and gain by it."""
         shapes, examples = {p.grey.shape for p in pieces}, {p.example for p in pieces}

@@ -13,7 +13,7 @@ from gpdenoise.patches.rows import gather
 from gpdenoise.steps.gp.clusters import Clusters
 from gpdenoise.steps.gp.features import Features
 from gpdenoise.steps.gp.inductive import ROLES, Inductive, View, role
-from gpdenoise.steps.gp.regression import Posterior, Sums
+from gpdenoise.steps.gp.regression import Sums, WeightPosterior
 
 _CLUSTERING_PATCHES = 60_000
 _PENDING_PATCHES = 60_000  # sorted into clusters at once
@@ -87,7 +87,7 @@ class InductivePlan:
                 return
             energy = np.diag(parent.xx) / parent.count
             ridge = self.prior_patches * (energy + 1e-3 * energy.mean() + 1e-9)
-            posterior = Posterior.given(own, weights[first], ridge)
+            posterior = WeightPosterior.given(own, weights[first], ridge)
             weights[part] = posterior.weights
             residual = own.squared_error(posterior.weights).sum() / self.view.size**2
             spread = posterior.variance(own.xx / own.count)

@@ -4,18 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from gpdenoise.arrays import Array, Floats
-from gpdenoise.engine.pipeline import estimates
-from gpdenoise.engine.threads import Progress, run_all
+from gpdenoise.engine.progress import Progress
+from gpdenoise.engine.threads import run_all
 from gpdenoise.fitting.trials import Trial, Trials
 from gpdenoise.fitting.tuning.adam import Adam
 from gpdenoise.fitting.tuning.backprop import Tunable
-from gpdenoise.steps import Step
+from gpdenoise.steps import Step, estimates
 from gpdenoise.steps.network import Network, feed
 
 _RATE = 0.002
@@ -28,16 +27,11 @@ _PASSES, _TWIN_PASSES = 16, 4
 _FEWEST_UPDATES = 8
 
 
-class _Part(NamedTuple):
-    rng: Generator
-    gradients: list[dict[str, Floats]]
-
-
 @dataclass(frozen=True)
 class Tuning:
     trials: Trials
     workers: int | None
-    progress: Progress | None
+    progress: Progress
 
     def tuned(
         self, base: Sequence[Step], chosen: Array, pixels: float, rng: Generator
@@ -69,20 +63,20 @@ class Tuning:
             for name, weights in network.weights.items()
         }
 
-        def work(part: _Part) -> None:
-            for crops in self._crops(own, part.rng):
-                tiles = [crop.noisy for crop in crops]
-                feeds = [feed(x.planes, estimates(pilot, x)[-1], x.grain) for x in tiles]
-                part.gradients.append(network.gradient(feeds, np.stack([c.truth for c in crops])))
+        def gradient_of(crops: list[Trial]) -> dict[str, Floats]:
+            tiles = [crop.noisy for crop in crops]
+            feeds = [feed(x.planes, estimates(pilot, x)[-1], x.grain) for x in tiles]
+            return network.gradient(feeds, np.stack([crop.truth for crop in crops]))
+
+        def work(part_rng: Generator) -> list[dict[str, Floats]]:
+            return list(map(gradient_of, self._crops(own, part_rng)))
 
         for update in range(updates):
-            parts = [_Part(part_rng, []) for part_rng in rng.spawn(_PARTS)]
-            run_all(work, parts, self.workers)
-            gradients = [gradient for part in parts for gradient in part.gradients]
+            parts = run_all(work, rng.spawn(_PARTS), self.workers)
+            gradients = [gradient for part in parts for gradient in part]
             for name, optimiser in optimisers.items():
                 optimiser.update(reduce(np.add, (gradient[name] for gradient in gradients)))
-            if self.progress:
-                self.progress(update + 1, updates)
+            self.progress(update + 1, updates)
 
     def _crops(self, chosen: list[int], rng: Generator) -> Iterable[list[Trial]]:
         """One part's crops, in batches of one shape."""

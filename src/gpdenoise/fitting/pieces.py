@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gpdenoise.arrays import Array
-from gpdenoise.noise.models import NoiseModel
+from gpdenoise.engine.bound_noise import BoundNoise
 
 SMALLEST_SIDE = 16
 MOST_EXAMPLES = 320
@@ -23,7 +23,7 @@ class Twin(NamedTuple):
     """The noisy copy of an example, and the noise that `denoise` would assume of it."""
 
     pixels: Array
-    noise: NoiseModel
+    noise: BoundNoise
 
 
 class Piece(NamedTuple):
@@ -45,16 +45,9 @@ class Piece(NamedTuple):
         """A copy, so that the whole example can be freed."""
 
         def crop(values: Array) -> Array:
-            whole = np.broadcast_to(values, self.pixels.shape)
-            return np.array(whole[:, rows, columns], np.float64, order="C")
+            return np.array(values[:, rows, columns], np.float64, order="C")
 
-        def crop_parameter(value: float | Array) -> float | Array:
-            is_map = isinstance(value, np.ndarray) and math.prod(value.shape[-2:]) > 1
-            return crop(np.asarray(value)) if is_map else value
-
-        twin = self.twin and Twin(
-            crop(self.twin.pixels), self.twin.noise.map_parameters(crop_parameter)
-        )
+        twin = self.twin and Twin(crop(self.twin.pixels), self.twin.noise[:, rows, columns])
         return Piece(crop(self.pixels), self.example, twin)
 
 

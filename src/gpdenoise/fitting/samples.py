@@ -1,11 +1,10 @@
-"""Training tiles, and running the steps fitted so far over them."""
+"""Training tiles, and the steps that are to be fitted on them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from gpdenoise.arrays import Planes
-from gpdenoise.engine.threads import run_all
 from gpdenoise.steps import Observed, Step
 
 
@@ -21,8 +20,3 @@ class Plan(Protocol):
     """A step that has yet to be fitted."""
 
     def fit(self, samples: Sequence[Sample], seed: int) -> Step: ...
-
-
-def advance(samples: Sequence[Sample], step: Step, workers: int | None) -> None:
-    """Add the step's estimate to each sample."""
-    run_all(lambda s: s.estimates.append(step(s.noisy, s.estimates)), samples, workers)

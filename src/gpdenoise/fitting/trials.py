@@ -23,6 +23,17 @@ _LARGEST_SIDE, _FOREIGN_SIDE = 512, 96
 _CLEAN_ENOUGH = 0.05
 
 
+def with_noise(
+    piece: Piece, source: NoiseSource | None, rng: Generator
+) -> tuple[Array, NoiseModel]:
+    """A piece's twin or else a noisy copy of it, and the noise."""
+    if piece.twin:
+        return piece.twin.pixels, piece.twin.noise.model
+    assert source is not None
+    noise = source(rng)
+    return noise.draw(piece.pixels, rng), noise
+
+
 @dataclass(kw_only=True)
 class Trial(Sample):
     piece: int
@@ -119,12 +130,7 @@ class Trials:
         rng: Generator,
     ) -> Trial:
         clean = piece.pixels
-        if piece.twin:
-            noisy, noise = piece.twin
-        else:
-            assert self.source is not None
-            noise = self.source(rng)
-            noisy = noise.draw(clean, rng)
+        noisy, noise = with_noise(piece, self.source, rng)
         if alter:
             altered = alter(clean, float(np.std(noisy - clean)), rng)
             noisy = noisy + altered - clean if piece.twin else noise.draw(altered, rng)

@@ -10,11 +10,11 @@ from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 
-from gpdenoise.arrays import Array
+from gpdenoise.arrays import Array, result_type
 from gpdenoise.engine.regions import Region, whole
 from gpdenoise.io.errors import decoding
 
-Blocks = Iterator[tuple[Region, Array]]
+BlockStream = Iterator[tuple[Region, Array]]
 
 
 class Wanted(NamedTuple):
@@ -69,15 +69,15 @@ class Stored(Streamed):
 class Produced(Streamed):
     """An array that is computed while it is written."""
 
-    blocks: Callable[[Wanted], Blocks]
+    blocks: Callable[[Wanted], BlockStream]
 
 
 def working_bytes(array: Any) -> int:
     """The size of an array's denoised copy."""
-    return math.prod(array.shape) * max(4, array.dtype.itemsize)
+    return math.prod(array.shape) * result_type(array.dtype).itemsize
 
 
-def blocks_of(pixels: Array | Produced, wanted: Wanted) -> Blocks:
+def blocks_of(pixels: Array | Produced, wanted: Wanted) -> BlockStream:
     if isinstance(pixels, Produced):
         return pixels.blocks(wanted)
     return iter([(whole(pixels.shape), pixels)])

@@ -49,8 +49,8 @@ def write(stream: IO[bytes], pipeline: Pipeline) -> None:
     np.savez_compressed(stream, manifest=np.frombuffer(manifest.encode(), np.uint8), **arrays)
 
 
-def read(stream: IO[bytes]) -> Pipeline:
-    """Raises a ValueError whose text follows the file's name."""
+def read(stream: IO[bytes]) -> Any:
+    """The part "pipeline". Raises a ValueError whose text follows the file's name."""
     try:
         with np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
             return _decode(archive)
@@ -68,6 +68,8 @@ def _decode(archive: Any) -> Pipeline:
     manifest = json.loads(archive["manifest"].tobytes())
     if manifest["version"] > FORMAT_VERSION:
         raise _Refusal(f"has the newer format {manifest['version']}; upgrade gpdenoise")
+    if manifest["version"] != FORMAT_VERSION:
+        raise ValueError(f"no release has the format {manifest['version']}")
 
     @cache
     def stored(kind: str, name: str) -> Any:

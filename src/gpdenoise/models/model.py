@@ -1,25 +1,25 @@
 """A fitted denoiser."""
 
 import os
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from gpdenoise.atomic import written_whole
 from gpdenoise.engine.pipeline import Pipeline
 from gpdenoise.models import file
+from gpdenoise.parts import part
 
 BUILT_IN = Path(__file__).with_name("weights")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@part("pipeline")
 class Model(Pipeline):
-    """A recipe with all of its fitted arrays, as `fit` and `load_model` return it."""
+    """Steps with all of their fitted arrays, as `fit` and `load_model` return them."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained file, whole or not at all, in place of any that is there."""
         with written_whole(Path(path), overwrite=True) as temporary, temporary.open("wb") as stream:
-            file.write(stream, Pipeline(self.steps, self.tiling, self.error_bars, self.across))
+            file.write(stream, self)
 
     def __repr__(self) -> str:
         return f"<Model: {', '.join(type(step).__name__ for step in self.steps)}>"
@@ -56,7 +56,6 @@ def built_in(name: str) -> Model:
 def _read(path: Path) -> Model:
     with path.open("rb") as stream:
         try:
-            pipeline = file.read(stream)
+            return file.read(stream)
         except ValueError as error:
             raise ValueError(f"model {path} {error}") from error
-    return Model(pipeline.steps, pipeline.tiling, pipeline.error_bars, pipeline.across)

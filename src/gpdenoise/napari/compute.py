@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
-from numpy.typing import ArrayLike
 
 from gpdenoise.api import checks
-from gpdenoise.api.denoising import ModelLike, pose
-from gpdenoise.arrays import Array
+from gpdenoise.api.denoising import Request, pose
+from gpdenoise.arrays import Array, result_type
 from gpdenoise.engine import regions
-from gpdenoise.engine.problem import Problem, result_type
+from gpdenoise.engine.problem import Solution
+from gpdenoise.engine.progress import Progress
 from gpdenoise.engine.regions import Region
 from gpdenoise.io import picture
 from gpdenoise.io.pyramid import shrink
@@ -21,25 +20,11 @@ from gpdenoise.noise import NoiseModel
 
 PREVIEW_SIDE = 2048
 _BLOCK_SAMPLES = 2**25
-_DEPTH = 32  # the least planes of a block, where they depend on their neighbours
 
 Report = Callable[[float | None], None]  # takes the share that is done, if known; raises to cancel
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The arguments of `gpdenoise.denoise`, and whether to give error bars."""
-
-    axes: str
-    model: ModelLike = "balanced"
-    sigma: ArrayLike | None = None
-    noise: str = "auto"
-    strength: float = 1.0
-    across: str | None = "Z"
-    with_std: bool = False
-
-
-class Result(NamedTuple):
+class Pyramids(NamedTuple):
     """Each image is a list of levels, finest first."""
 
     mean: list[Array]
@@ -48,30 +33,29 @@ class Result(NamedTuple):
     region: Region
 
 
-def whole(levels: Sequence[Any], settings: Settings, rgb: bool, report: Report) -> Result:
+def whole(levels: Sequence[Any], request: Request, rgb: bool, report: Report) -> Pyramids:
     """Denoise the finest level a block at a time, and rebuild the others from it."""
     data = levels[0]
-    _check_memory(levels, settings, rgb)
+    _check_memory(levels, request, rgb)
     source = _Reader(data, regions.whole(data.shape), report)
-    problem, noise = _pose(source, settings)
-    cuts = problem.cuts(problem.deepened((1,) * source.ndim, _DEPTH), _BLOCK_SAMPLES)
+    problem, noise = pose(source, request)
     shown = [np.empty(data.shape, _shown_type(data.dtype, rgb))]
-    if settings.with_std:
+    if request.with_std:
         shown.append(np.empty(data.shape[: source.ndim - rgb], np.float32))
-    done = 0.0
-    for region in regions.between(cuts):
-        share = regions.size(region) / math.prod(data.shape)
-        solved = _solve(source, problem, region, rgb, report, done, share)
-        for out, block in zip(shown, solved, strict=True):
-            out[region[: out.ndim]] = block
-        done += share
+    blocks = list(regions.between(problem.grid.cuts(_BLOCK_SAMPLES)))
+    windows = (source[problem.grid.window(block)] for block in blocks)
+    solutions = problem.walk(blocks, windows, None, _as_progress(report))
+    for block, solution in zip(blocks, solutions, strict=True):
+        for out, part in zip(shown, _as_shown(solution, source.dtype, rgb), strict=True):
+            out[block[: out.ndim]] = part
     mean, *std = (_pyramid(image, (level.shape for level in levels[1:])) for image in shown)
-    return Result(mean, std[0] if std else [], noise, regions.whole(data.shape))
+    used = noise.scaled(request.strength)
+    return Pyramids(mean, std[0] if std else [], used, regions.whole(data.shape))
 
 
-def preview(data: Any, view: Region, settings: Settings, rgb: bool, report: Report) -> Result:
+def preview(data: Any, view: Region, request: Request, rgb: bool, report: Report) -> Pyramids:
     """The values that `whole` gives in `view`, or in the middle of a view that is too large."""
-    letters = checks.as_axes(settings.axes, data).letters
+    letters = checks.as_axes(request.axes, data).letters
     if any(n > 1 for n, a in zip(regions.shape_of(view), letters, strict=True) if a not in "YXS"):
         raise ValueError("a preview shows the Y and X axes; turn the view to them, or correct axes")
     view = tuple(map(_middle, view))
@@ -81,13 +65,10 @@ def preview(data: Any, view: Region, settings: Settings, rgb: bool, report: Repo
         for span, letter, length in zip(view, letters, data.shape, strict=True)
     )
     source, wanted = _Reader(data, part, report), regions.within(view, part)
-    problem, noise = _pose(source, settings)
-    region = problem.around(wanted)
-    mean, *std = (
-        block[regions.within(wanted, region)[: block.ndim]]
-        for block in _solve(source, problem, region, rgb, report)
-    )
-    return Result([mean], std, noise, view)
+    problem, noise = pose(source, request)
+    solution = problem.solve_region(source, wanted, progress=_as_progress(report))
+    mean, *std = _as_shown(solution, source.dtype, rgb)
+    return Pyramids([mean], std, noise.scaled(request.strength), view)
 
 
 class _Reader:
@@ -105,29 +86,17 @@ class _Reader:
         return np.asanyarray(self._data[tuple(moved)])
 
 
-def _pose(source: Any, s: Settings) -> tuple[Problem, NoiseModel]:
-    return pose(source, s.sigma, s.noise, s.model, s.strength, s.axes, s.across, s.with_std)
-
-
-def _solve(
-    source: _Reader,
-    problem: Problem,
-    region: Region,
-    rgb: bool,
-    report: Report,
-    before: float = 0,
-    share: float = 1,
-) -> list[Array]:
-    """A block's mean and any std, as they are shown. It is this `share` of the work."""
-    mean, std = problem.solve(
-        source[problem.window(region)],
-        region,
-        progress=lambda done, total: report(before + share * done / total),
-    )
+def _as_shown(solution: Solution, dtype: np.dtype, rgb: bool) -> list[Array]:
+    """The mean, and any std."""
+    mean, std = solution
     if rgb:
-        mean = picture(np.empty((1, 1), source.dtype)).holding(mean).pixels
+        mean = picture(np.empty((1, 1), dtype)).holding(mean).pixels
         std = None if std is None else np.sqrt(np.mean(std[..., :3] ** 2, axis=-1))
     return [mean] if std is None else [mean, std.astype(np.float32, copy=False)]
+
+
+def _as_progress(report: Report) -> Progress:
+    return lambda done, total: report(done / total)
 
 
 def _shown_type(dtype: np.dtype, rgb: bool) -> np.dtype:
@@ -135,8 +104,8 @@ def _shown_type(dtype: np.dtype, rgb: bool) -> np.dtype:
     return np.dtype(dtype) if rgb else result_type(np.dtype(dtype))
 
 
-def _check_memory(levels: Sequence[Any], settings: Settings, rgb: bool) -> None:
-    sample = _shown_type(levels[0].dtype, rgb).itemsize + settings.with_std * 4 / (3 if rgb else 1)
+def _check_memory(levels: Sequence[Any], request: Request, rgb: bool) -> None:
+    sample = _shown_type(levels[0].dtype, rgb).itemsize + request.with_std * 4 / (3 if rgb else 1)
     needed = sample * sum(math.prod(level.shape) for level in levels)
     if needed > (free := psutil.virtual_memory().available):
         raise MemoryError(

@@ -10,7 +10,7 @@ from napari.utils.transforms import CompositeAffine
 
 from gpdenoise.arrays import Array
 from gpdenoise.engine.regions import Region
-from gpdenoise.napari.compute import Result
+from gpdenoise.napari.compute import Pyramids
 
 _LETTERS = {letter.lower(): letter for letter in "TZCYX"}
 _LETTERS |= {"time": "T", "depth": "Z", "channel": "C"}
@@ -56,7 +56,7 @@ def is_preview(layer: Image) -> bool:
     return _PREVIEW in layer.metadata
 
 
-def show(result: Result, source: Image, viewer: Viewer, *, preview: bool) -> None:
+def show(result: Pyramids, source: Image, viewer: Viewer, *, preview: bool) -> None:
     """Add a result's layers over their source, in place of any earlier preview."""
     for old in list(filter(is_preview, viewer.layers)):
         viewer.layers.remove(old)

@@ -14,12 +14,12 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 from superqt import ensure_main_thread
 
+from gpdenoise.api.denoising import Request
 from gpdenoise.engine.regions import Region
 from gpdenoise.models.model import built_in_names
 from gpdenoise.napari import compute, layers
-from gpdenoise.napari.compute import Report, Result, Settings
+from gpdenoise.napari.compute import Pyramids, Report
 from gpdenoise.noise.measure import KINDS
-from gpdenoise.noise.words import describe
 
 _FROM_FILE = "from a file"
 _STEPS = 100  # of the progress bar
@@ -39,7 +39,7 @@ class Denoiser(widgets.Container):
 
         self.layer = widgets.ComboBox(label="layer", choices=self._images)
         models = [*built_in_names(), _FROM_FILE]
-        self.model = widgets.ComboBox(label="model", choices=models, value=Settings.model)
+        self.model = widgets.ComboBox(label="model", choices=models, value=Request.model)
         self.model_file = widgets.FileEdit(label="file", filter="*.gpd", visible=False)
         self.noise = widgets.ComboBox(label="noise", choices=KINDS, tooltip="The kind to measure")
         self.sigma = widgets.LineEdit(
@@ -114,11 +114,11 @@ class Denoiser(widgets.Container):
         self.preview_button.enabled = self.run_button.enabled = not (self.busy or layer is None)
         self.cancel_button.enabled = self.bar.visible = self.busy
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> Request:
         from_file = self.model.value == _FROM_FILE
         if from_file and self.model_file.value == Path():
             raise ValueError("no model file is chosen; select one, or a built-in model")
-        return Settings(
+        return Request(
             axes=self.axes.value.strip(),
             model=self.model_file.value if from_file else self.model.value,
             sigma=_numbers(self.sigma.value),
@@ -140,7 +140,7 @@ class Denoiser(widgets.Container):
         except ValueError as error:
             self._fail(error)
             return
-        job: Callable[[Report], Result] = (
+        job: Callable[[Report], Pyramids] = (
             partial(compute.preview, levels[0], view, settings, source.rgb)
             if view
             else partial(compute.whole, levels, settings, source.rgb)
@@ -173,11 +173,11 @@ class Denoiser(widgets.Container):
     def _advance(self, share: float) -> None:
         self.bar.max, self.bar.value = _STEPS, round(share * _STEPS)
 
-    def _show(self, source: Image, view: Region | None, result: Result) -> None:
+    def _show(self, source: Image, view: Region | None, result: Pyramids) -> None:
         note = ""
         if view and view != result.region:
             note = f" The preview is the middle of the view: at most {compute.PREVIEW_SIDE} a side."
-        self._finish(f"Used {describe(result.noise)}.{note}")
+        self._finish(f"Used {result.noise.describe()}.{note}")
         layers.show(result, source, self._viewer, preview=view is not None)
 
     def _fail(self, error: Exception) -> None:

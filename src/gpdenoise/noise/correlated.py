@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from gpdenoise.colour import opponent_basis
 from gpdenoise.noise.models import NoiseModel, Parameter, Seed, as_parameter
 from gpdenoise.noise.stabilise import Stabiliser
 from gpdenoise.noise.transforms import Curve, Mix, by_luma, local_mean
+from gpdenoise.noise.words import graininess, numbers
 
 _FLAT = 0.02  # grain that stays this close to zero is white
 
@@ -33,6 +34,8 @@ class Correlated(NoiseModel):
     """
 
     kind = "correlated"
+    is_joinable = False
+    recorded = ("sigma", "grain")
     psd: Array = field(repr=False)
     sigma: Parameter = None  # type: ignore[assignment]
 
@@ -68,6 +71,13 @@ class Correlated(NoiseModel):
         tile.divide_by(tile.positive(self.sigma))
         tile.grain[:] = _white_if_flat(self.grain)
 
+    def _in_words(self, sigma: str) -> str:
+        return f"correlated noise, {sigma}, {graininess(self.grain)}"
+
+    @classmethod
+    def _from_plain(cls, fields: dict[str, Any]) -> Self:
+        return cls.from_grain(**fields)
+
     def _power(self, shape: tuple[int, ...]) -> Array:
         """The spectrum on another grid, for unit variance."""
         power = self.psd
@@ -94,6 +104,8 @@ class Camera(NoiseModel):
 
     kind = "camera"
     parameters: ClassVar = {}
+    is_joinable = False
+    recorded = ("levels", "std", "grain")
     levels: Array
     std: Array
     grain: Array
@@ -138,6 +150,17 @@ class Camera(NoiseModel):
         tile.to_planes(np.full(len(std), np.sqrt(np.mean(std**2))))
         tile.apply(by_luma(tile.values, level, [Curve(self.levels, row) for row in std]))
         tile.grain[:] = list(map(_white_if_flat, self.grain))
+
+    def _in_words(self, sigma: str) -> str:
+        std = np.sqrt(np.mean(self.std**2, axis=0))
+        weakest, strongest = (
+            f"{numbers(std[i])} at level {numbers(self.levels[i])}"
+            for i in (std.argmin(), std.argmax())
+        )
+        by_level = "" if std.max() < 1.1 * std.min() else f" ({weakest}, {strongest})"
+        chroma = np.sum(self.std[1:] ** 2) / np.sum(self.std**2)
+        colour = f", {chroma:.0%} of it in colour" if len(self.std) > 1 else ""
+        return f"camera noise, {sigma}{by_level}, {graininess(self.grain[0])}{colour}"
 
     def _check(self, samples: int) -> None:
         if samples != len(self.std):

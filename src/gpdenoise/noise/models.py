@@ -13,6 +13,7 @@ from gpdenoise.noise import moments
 from gpdenoise.noise.moments import Moments
 from gpdenoise.noise.stabilise import Stabiliser, typical
 from gpdenoise.noise.transforms import Anscombe, Curve, Floor, by_position, local_mean
+from gpdenoise.noise.words import numbers
 
 Parameter = float | Array
 Seed = np.random.Generator | int | None
@@ -29,7 +30,17 @@ class NoiseModel(ABC):
     kind: ClassVar[str]
     # The fields that are parameters, and the power of the noise's std that each scales with.
     parameters: ClassVar[dict[str, int]] = {"sigma": 1}
+    # Whether models of several planes join into one, by giving each parameter a value for each.
+    is_joinable: ClassVar[bool] = True
+    # What its JSON record holds beside the kind, and which of those a reader may do without.
+    recorded: ClassVar[tuple[str, ...]] = ("sigma",)
+    optional: ClassVar[tuple[str, ...]] = ()
+    _by_kind: ClassVar[dict[str, type["NoiseModel"]]] = {}
     sigma: Parameter
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            NoiseModel._by_kind.setdefault(cls.kind, cls)
 
     def __post_init__(self) -> None:
         for name, power in self.parameters.items():
@@ -67,6 +78,42 @@ class NoiseModel(ABC):
     def replaced(self, changes: dict[str, Any]) -> Self:
         return replace(self, **changes)  # type: ignore[type-var]
 
+    def describe(self) -> str:
+        """The noise in plain words."""
+        if not np.any(self.sigma):
+            return "no noise, sigma 0"
+        return self._in_words(f"sigma {numbers(self.sigma)}")
+
+    def _in_words(self, sigma: str) -> str:
+        return f"{self.kind} noise, {sigma}"
+
+    def to_record(self) -> dict[str, Any]:
+        """The model as plain numbers and lists, which JSON can hold. It always gives `sigma`."""
+        record = {"kind": self.kind} | {name: self._plain(name) for name in self.recorded}
+        return record | {"sigma": record.get("sigma", np.squeeze(self.sigma).tolist())}
+
+    def _plain(self, name: str) -> Any:
+        values = np.asarray(getattr(self, name))
+        # One value for each sample is a plain list, whatever other axes an image has.
+        is_list = name in self.parameters and values.ndim and values.size == values.shape[-1]
+        return (values.ravel() if is_list else values).tolist()
+
+    @staticmethod
+    def from_record(record: object) -> "NoiseModel":
+        """The model, of any kind, that `to_record` gave this for."""
+        kinds = NoiseModel._by_kind
+        kind = record.get("kind") if isinstance(record, dict) else None
+        if not isinstance(record, dict) or not isinstance(kind, str) or kind not in kinds:
+            raise ValueError(f"kind is {kind!r}; give one of {', '.join(kinds)}")
+        cls, given = kinds[kind], set(record) - {"kind"}
+        if given - {*cls.recorded, "sigma"} or set(cls.recorded) - given - set(cls.optional):
+            raise ValueError(f"{kind} noise has {sorted(given)}; give {', '.join(cls.recorded)}")
+        return cls._from_plain({name: record[name] for name in cls.recorded if name in record})
+
+    @classmethod
+    def _from_plain(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields)
+
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(NoiseModel):
@@ -91,6 +138,9 @@ class Gaussian(NoiseModel):
         tile.even_out([_near(moments.clipped(), *clip) for clip in clips])
         tile.divide_by(sigma)
 
+    def _in_words(self, sigma: str) -> str:
+        return f"white Gaussian noise, {sigma}"
+
 
 @dataclass(frozen=True, eq=False)
 class PoissonGaussian(NoiseModel):
@@ -106,6 +156,7 @@ class PoissonGaussian(NoiseModel):
 
     kind = "poisson"
     parameters: ClassVar = {"gain": 2, "sigma": 1, "offset": 0}
+    recorded = optional = ("gain", "sigma", "offset")
     gain: Parameter = 1.0
     sigma: Parameter = 0.0
     offset: Parameter = 0.0
@@ -146,6 +197,15 @@ class PoissonGaussian(NoiseModel):
             tile.apply(by_position(tile.values, np.sqrt(ratio)))
         tile.to_planes(np.sqrt(variance_of_root(typical(tile.pixels)[:, None, None])).ravel())
 
+    def describe(self) -> str:
+        if not np.any(self.gain):
+            return Gaussian(self.sigma).describe()
+        read = f", read noise sigma {numbers(self.sigma)}" if np.any(self.sigma) else ""
+        offset = f", offset {numbers(self.offset)}" if np.any(self.offset) else ""
+        return (
+            f"Poisson noise, which grows with brightness: gain {numbers(self.gain)}{read}{offset}"
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Rician(NoiseModel):
@@ -170,6 +230,9 @@ class Rician(NoiseModel):
         tile.apply(Floor(moments.rician(), zero, sigma, _RICIAN_MARGIN))
         tile.even_out([_near(moments.rician(), zero, sigma)])
         tile.divide_by(sigma)
+
+    def _in_words(self, sigma: str) -> str:
+        return f"Rician noise, {sigma}"
 
 
 def _near(table: Moments, bounds: Array, units: Array) -> list[Curve]:

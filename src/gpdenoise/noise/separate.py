@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from gpdenoise.arrays import Array
 from gpdenoise.noise.models import NoiseModel, Parameter, Seed
 from gpdenoise.noise.stabilise import Stabiliser
+from gpdenoise.noise.words import MOST_SHOWN, numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,8 @@ class Separate(NoiseModel):
 
     kind = "separate"
     parameters: ClassVar = {"index": 0}
+    is_joinable = False
+    recorded = ("models", "index")
     models: Sequence[NoiseModel]
     index: Parameter = field(repr=False)
 
@@ -50,3 +53,16 @@ class Separate(NoiseModel):
     def stabilise(self, tile: Stabiliser) -> None:
         model = self.models[int(np.ravel(self.index)[0])]
         model.map_parameters(lambda values: np.reshape(values, (-1, 1, 1))).stabilise(tile)
+
+    def describe(self) -> str:
+        if len(self.models) <= MOST_SHOWN:
+            return "; ".join(f"plane {i}: {m.describe()}" for i, m in enumerate(self.models, 1))
+        kinds = ", ".join(sorted({model.kind for model in self.models}))
+        return f"{kinds} noise by plane, sigma {numbers(self.sigma)}"
+
+    def _plain(self, name: str) -> Any:
+        return [m.to_record() for m in self.models] if name == "models" else super()._plain(name)
+
+    @classmethod
+    def _from_plain(cls, fields: dict[str, Any]) -> Self:
+        return cls(tuple(map(cls.from_record, fields["models"])), fields["index"])

@@ -9,7 +9,9 @@ import numpy as np
 
 from gpdenoise.arrays import Array
 from gpdenoise.engine.axes import Axes
+from gpdenoise.engine.bound_noise import BoundNoise
 from gpdenoise.engine.pipeline import read_pixels
+from gpdenoise.engine.problem import Solution
 from gpdenoise.engine.regions import Region, shape_of
 from gpdenoise.noise import NoiseModel
 
@@ -19,7 +21,7 @@ _OVERVIEW_PIXELS = 700_000  # likewise
 _PLACES = 3  # along a stack
 _AXIS_NAMES = {"C": "channel", "Z": "slice", "T": "frame", "I": "plane"}
 
-Solver = Callable[[Region], tuple[Array, Array | None]]  # the mean and any std
+Solver = Callable[[Region], Solution]
 Window = tuple[slice, slice]
 Place = dict[int, int]  # an index for each axis other than S, Y and X
 
@@ -29,13 +31,16 @@ class Denoised:
     """An image and its result, either of which may be too large to hold."""
 
     values: Any
-    axes: Axes
-    noise: NoiseModel
-    """Before `strength`. Its parameters broadcast against the image."""
+    noise: BoundNoise
+    """Before `strength`."""
     result: Solver
     is_held: bool
     """Whether `result` only looks up, and so can be asked for an overview."""
     white: float | None = None
+
+    @property
+    def axes(self) -> Axes:
+        return self.noise.axes
 
 
 class Crop(NamedTuple):
@@ -161,11 +166,7 @@ def _crop(image: Denoised, place: Place, name: str, window: Window) -> Crop:
         values = read_pixels(samples_last(part))
         return np.where(np.isfinite(values), values, np.nan)
 
-    def cropped(parameter: float | Array) -> Array:
-        part = samples_last(np.broadcast_to(parameter, axes.shape)[region])
-        return part if axes.colours > 1 else part[..., 0]
-
     result = image.result(region) if image.is_held or not window[0].step else (None, None)
     after, std = (None if part is None else copied(part) for part in result)
-    noise = image.noise.map_parameters(cropped)
+    noise = image.noise[region].as_picture().model
     return Crop(name, window, copied(image.values[region]), after, std, noise)

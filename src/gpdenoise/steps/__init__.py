@@ -1,12 +1,13 @@
-"""What a recipe is made of."""
+"""What a step is, and running steps on a tile. Each kind of step has a module here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from gpdenoise.arrays import Array, Floats, Planes
+from gpdenoise.cancelling import stop_if_cancelled
 from gpdenoise.grain import OCTAVES
 from gpdenoise.parts import part
 
@@ -47,6 +48,15 @@ class Step(Protocol):
     """
 
     def __call__(self, noisy: Observed, earlier: Sequence[Planes]) -> Planes: ...
+
+
+def estimates(steps: Iterable[Step], noisy: Observed, given: Sequence[Planes] = ()) -> list[Planes]:
+    """The given estimates, and then one more from each step."""
+    made = list(given)
+    for step in steps:
+        stop_if_cancelled()
+        made.append(step(noisy, made))
+    return made
 
 
 @part("average")

@@ -41,7 +41,7 @@ class Guarded(Inductive):
     roles: tuple[int, ...]  # that the examples had: any other plane falls back altogether
     trust: Perceptron  # the logit of the share
     log_variance: Perceptron
-    keeps_strokes: bool = False  # fall back along any stroke that the class erased, and restore it
+    keeps_strokes: bool  # fall back along any stroke that the class erased, and restore it
 
     def predict(self, noisy: Observed, earlier: Sequence[Planes]) -> Iterator[Prediction]:
         for channel, prediction in enumerate(super().predict(noisy, earlier)):

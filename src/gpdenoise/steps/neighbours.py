@@ -12,7 +12,7 @@ from gpdenoise.patches.jit import kernel
 from gpdenoise.patches.matching import Search, match
 from gpdenoise.patches.rows import Blend, bell, empty_rows, gather, grid
 from gpdenoise.patches.simd import X64, load, store, total
-from gpdenoise.steps import Observed, Step
+from gpdenoise.steps import Observed, Step, estimates
 
 SIZE = 8
 _STRIDE = 4
@@ -55,10 +55,7 @@ class Quieter:
         # Where fewer patches matched, the greater noise is turned down to that level.
         damping = np.minimum(sigma / np.sqrt(noise_var), 1)
         even = Observed((mean + (noisy.planes - mean) * damping) / sigma, noisy.grain)
-        made: list[Planes] = []
-        for step in self.steps:
-            made.append(step(even, made))
-        return made[-1] * sigma
+        return estimates(self.steps, even)[-1] * sigma
 
 
 def fuse(own: Neighbour, others: Sequence[Neighbour]) -> Fused:

@@ -11,9 +11,9 @@ from gpdenoise.colour import opponent_basis
 from gpdenoise.parts import part
 from gpdenoise.steps import Observed
 
-Denoiser = Callable[[Array, float], Array]
+Estimator = Callable[[Array, float], Array]
 GROUP = "gpdenoise.estimators"
-registered: dict[str, Denoiser] = {}
+registered: dict[str, Estimator] = {}
 
 
 @part("plugin")
@@ -23,7 +23,7 @@ class Plugin:
 
     name: str
 
-    def function(self) -> Denoiser:
+    def function(self) -> Estimator:
         if self.name not in registered:
             for entry in entry_points(group=GROUP, name=self.name):
                 registered[self.name] = entry.load()

@@ -5,14 +5,16 @@ number. What the overlap does remove, and what the neighbourhood tells, is learn
 errors: a log-linear model, then a curve that makes ±1.96 std hold 95% of them at every level.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from gpdenoise.arrays import Array, Floats
+from gpdenoise.arrays import Array, Floats, Planes
 from gpdenoise.parts import part
-from gpdenoise.steps.gp.inductive import Prediction
+from gpdenoise.steps import Observed, Step
+from gpdenoise.steps.gp.inductive import Inductive, Prediction, role
 
 
 def evidence(prediction: Prediction) -> Floats:
@@ -43,9 +45,21 @@ class ErrorBars:
     scores: Floats  # increasing
     variances: Floats  # at those scores
 
-    def variance(self, prediction: Prediction, role: int) -> Floats:
-        score = np.tensordot(self.weights[role], evidence(prediction), 1)
-        variance = np.interp(score, self.scores[role], self.variances[role]).astype(np.float32)
+    def estimate(
+        self, last: Step, noisy: Observed, earlier: Sequence[Planes]
+    ) -> tuple[Planes, Planes]:
+        """The last step's estimate, and its variance."""
+        if not isinstance(last, Inductive):
+            raise ValueError("model has error bars, but does not end with an inductive stage")
+        predictions = list(last.predict(noisy, earlier))
+        variances = [self._variance(p, role(noisy, i)) for i, p in enumerate(predictions)]
+        return np.stack([prediction.mean for prediction in predictions]), np.stack(variances)
+
+    def _variance(self, prediction: Prediction, plane_role: int) -> Floats:
+        score = np.tensordot(self.weights[plane_role], evidence(prediction), 1)
+        variance = np.interp(score, self.scores[plane_role], self.variances[plane_role]).astype(
+            np.float32
+        )
         (height, width), (ys, xs) = prediction.mean.shape, prediction.centres
         return _stretch(_stretch(variance.T, xs, width).T, ys, height)
 

@@ -41,14 +41,14 @@ class Sums:
 
 
 @dataclass(frozen=True)
-class Posterior:
+class WeightPosterior:
     """A Gaussian over the weights, which every output shares but for its mean."""
 
     weights: Array
     covariance: Array  # over the variance of the regression's residual
 
     @classmethod
-    def given(cls, sums: Sums, prior_mean: Array, ridge: Array) -> "Posterior":
+    def given(cls, sums: Sums, prior_mean: Array, ridge: Array) -> "WeightPosterior":
         """`ridge` is the residual's variance over each weight's prior variance."""
         covariance = np.linalg.inv(sums.xx + np.diag(ridge))
         return cls(prior_mean + covariance @ (sums.xy - sums.xx @ prior_mean), covariance)
