@@ -3,6 +3,7 @@
 import base64
 import html
 import json
+import pickle
 import re
 import shlex
 from dataclasses import replace
@@ -23,8 +24,12 @@ from skimage import data
 import gpdenoise
 from gpdenoise import io
 from gpdenoise.cli import main, report
-from gpdenoise.engine.problem import Problem
+from gpdenoise.cli.failures import attempt
+from gpdenoise.engine.axes import Axes
+from gpdenoise.engine.bound_noise import BoundNoise
+from gpdenoise.engine.problem import Problem, Solution
 from gpdenoise.fitting import classes
+from gpdenoise.io.errors import decoding
 from gpdenoise.noise import Camera, Correlated, Gaussian, PoissonGaussian, Rician, Separate
 from gpdenoise.report import excerpts, pages, residual
 from gpdenoise.report.image_page import ImagePage
@@ -178,7 +183,8 @@ def test_a_page_does_not_grow_with_the_image(tmp_path):
     line = np.random.default_rng(0).normal(128, 30, (3_000_000, 3)).clip(0, 255).astype(np.uint8)
     values = np.lib.stride_tricks.as_strided(line, (20_000, 20_000, 3), (3 * 131, 3, 1))
     mean, std = (np.broadcast_to(np.float32(level), values.shape) for level in (128, 1))
-    planes = excerpts.planes_of(report.held(io.picture(values), values, Gaussian(30), mean, std))
+    noise = BoundNoise(Gaussian(30), Axes("YXS", values.shape))
+    planes = excerpts.planes_of(report.held(io.picture(values), values, noise, Solution(mean, std)))
     ImagePage("a", "", "", "", "", "", planes).write(tmp_path / "a.html", overwrite=False)
     assert (tmp_path / "a.html").stat().st_size < 5e6
     overview, *crops = pictures(tmp_path / "a.html", "Before")
@@ -261,6 +267,36 @@ def test_pages_hold_no_path_and_no_metadata(run, tmp_path):
     assert all(words in index for words in (">c.png exists; add", "b.png", "No such file"))
     assert "--model mine.gpd" in page
     assert not re.search(f"secret|ward|{tmp_path.name}|https?:", index + page)
+
+
+def library_fails(path):
+    raise ValueError(f"secret artist in {path}")
+
+
+def damaged(path):
+    with decoding("a PNG"):
+        library_fails(path)
+
+
+def in_the_way(path):
+    raise io.FileError(path, " exists")
+
+
+@pytest.mark.parametrize(
+    ("work", "shared"),
+    [
+        (damaged, "cannot be read as a PNG; copy or export it again"),
+        (in_the_way, "a (1); b.png exists"),
+        (library_fails, "failed"),
+        (lambda path: {}[path], "unexpected failure; please report it"),
+        (Path.read_bytes, "No such file or directory; check the path"),
+    ],
+)
+def test_a_failure_tells_the_user_everything_and_a_page_nothing_private(work, shared):
+    failure = attempt(Path("input.png"), work, Path("secret ward/a (1); b.png"))
+    sent = pickle.loads(pickle.dumps(failure))  # as from another process
+    assert "secret ward" in str(sent)
+    assert sent.for_sharing == shared
 
 
 def test_a_second_run_adds_what_is_missing_and_keeps_the_index_up_to_date(run):

@@ -2,17 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
 from gpdenoise import io
 from gpdenoise.cli import console, paths
 from gpdenoise.cli.cluster import connected
-from gpdenoise.cli.denoise import Task, Unit
+from gpdenoise.cli.denoise import Unit
+from gpdenoise.cli.failures import Failure, attempt_aloud, exit_status, explain
+from gpdenoise.cli.paths import Job
 from gpdenoise.cli.report_index import index_path, make_index
+from gpdenoise.cli.results import FileResult
 from gpdenoise.cli.settings import Settings
 from gpdenoise.cli.work import work
 from gpdenoise.report.index_page import is_index
@@ -40,29 +44,46 @@ def run(
         settings = settings.loaded()
     except (OSError, ValueError) as error:
         raise click.BadParameter(str(error), param_hint="'--model'") from error
-    tasks, is_stopped = _surveyed(jobs, settings)
-    units = [unit for unit in _units(tasks, settings) if not all(task.is_done for task in unit)]
     label = jobs[0].source.name if len(jobs) == 1 else f"{len(jobs)} files"
+    jobs, settled, is_stopped = _surveyed(jobs, settings)
+    skipped = {job for job, result in settled.items() if result.is_skipped}
+    # A slice that is finished is still read, for the sake of any neighbours that are not.
+    usable = [job for job in jobs if job in skipped or job not in settled]
+    units = [unit for unit in _units(usable, settings) if not skipped.issuperset(unit)]
+
+    def is_news(result: FileResult) -> bool:
+        return bool(result.failure) or result.job not in skipped
+
+    def tell(result: FileResult) -> None:
+        if is_news(result):
+            console.say(result.job.source, result.line(settings.targets(result.job)))
+
     with connected(scheduler) as cluster, console.progress_bar(label) as bar:
-        if finished := sum(task.is_done for task in tasks):
-            console.say(label, f"{finished} output(s) already made with these settings")
-        work(units, settings, cluster, bar)
-    records = [task.record for task in tasks]
+        if skipped:
+            console.say(label, f"{len(skipped)} output(s) already made with these settings")
+        made = work(units, settings, cluster, bar, tell)
+    by_job = settled | {result.job: result for result in made if is_news(result)}
+    results = [by_job[job] for job in jobs]
     if as_json:
-        console.print_json(records)
+        console.print_json([result.record(settings.targets(result.job)) for result in results])
+    failures = [result.failure for result in results]
     if index and not is_stopped:
-        outcomes = [(task.job, task.record) for task in tasks]
-        records.append(make_index(index, outcomes, overwrite=settings.overwrite))
-    return console.exit_status(records)
+        failures.append(attempt_aloud(index, make_index, index, results, settings.overwrite))
+    return exit_status(failures)
 
 
-def _surveyed(jobs: list[paths.Job], settings: Settings) -> tuple[list[Task], bool]:
-    """The tasks, marked if done or refused, and whether other settings have stopped the run."""
+class _Survey(NamedTuple):
+    jobs: list[Job]
+    settled: dict[Job, FileResult]  # those that are finished already, or refused
+    is_stopped: bool  # by an output that has other settings
+
+
+def _surveyed(jobs: list[Job], settings: Settings) -> _Survey:
     guard = paths.Guard(job.source for job in jobs)
-    tasks = [Task(job, {"input": job.source}) for job in jobs]
+    settled: dict[Job, FileResult] = {}
     outputs: set[Path] = set()
-    for task in tasks:
-        source, targets = task.job.source, settings.targets(task.job)
+    for job in jobs:
+        source, targets = job.source, settings.targets(job)
         if not paths.is_image(source):  # Reading has the better message.
             continue
         try:
@@ -71,17 +92,17 @@ def _surveyed(jobs: list[paths.Job], settings: Settings) -> tuple[list[Task], bo
             history = cache(partial(settings.history, source))  # It reads the whole input.
             found = [t for t in targets.values() if _is_finished(t, history, settings, guard)]
             if found:
-                outputs.update(task.job.targets(std=True, report=True).values())
+                outputs.update(job.targets(std=True, report=True).values())
             if len(found) == len(targets):
-                task.is_done = True
-                task.record |= targets | {"skipped": True}
+                settled[job] = FileResult(job, is_skipped=True)
         except (io.FileError, OSError) as error:
-            task.record["error"] = console.explain(error, source)
-            console.say(source, task.record["error"])
+            settled[job] = FileResult(job, Failure(explain(error, source)))
+            console.say(source, settled[job].failure)
             if isinstance(error, _OtherSettingsError):
-                return [task], True
+                return _Survey([job], {job: settled[job]}, is_stopped=True)
     # A pattern such as *.png takes in the outputs of the run before.
-    return [task for task in tasks if task.job.source not in outputs], False
+    kept = [job for job in jobs if job.source not in outputs]
+    return _Survey(kept, {job: settled[job] for job in kept if job in settled}, is_stopped=False)
 
 
 def _is_finished(
@@ -96,20 +117,21 @@ def _is_finished(
     if settings.overwrite:
         return False
     if f"{settings.text} key=" in comments:
-        raise io.FileError(f"{target} was made from other data; add --overwrite to replace it")
+        raise io.FileError(target, " was made from other data; add --overwrite to replace it")
     if _RECORD.search(comments):
         raise _OtherSettingsError(
-            f"{target} was made with other settings, so nothing was done; "
-            "add --overwrite to replace it, or choose another -o"
+            target,
+            " was made with other settings, so nothing was done; "
+            "add --overwrite to replace it, or choose another -o",
         )
-    raise io.FileError(f"{target} exists; add --overwrite to replace it")
+    raise io.FileError(target, " exists; add --overwrite to replace it")
 
 
-def _units(tasks: list[Task], settings: Settings) -> Iterator[Unit]:
+def _units(jobs: list[Job], settings: Settings) -> list[Unit]:
     """Each file alone, but the slices of a DICOM volume together."""
-    usable = {task.job.source: task for task in tasks if "error" not in task.record}
-    volumes = [] if settings.axes else io.volumes(list(usable))
-    volume_of = {path: volume for volume in volumes for path in volume}
-    for path in list(usable):
-        if path in usable:
-            yield [usable.pop(member) for member in volume_of.get(path, [path])]
+    by_source = {job.source: job for job in jobs}
+    volumes = [] if settings.axes else io.volumes(list(by_source))
+    units = (tuple(by_source[path] for path in volume) for volume in volumes)
+    unit_of = {job: unit for unit in units for job in unit}
+    in_order = (unit_of.get(job, (job,)) for job in jobs)
+    return list({unit[0]: unit for unit in in_order}.values())

@@ -10,6 +10,7 @@ from skimage import data
 import gpdenoise
 from gpdenoise import io
 from gpdenoise.cli import console, score
+from gpdenoise.cli.failures import attempt_aloud, exit_status
 
 _SIGMA = 25
 _GAP = 8
@@ -19,10 +20,7 @@ def run(folder: Path) -> int:
     # The demo has no --overwrite, so a second run takes the next free name.
     names = (f"gpdenoise-demo{f'-{n}' if n > 1 else ''}.png" for n in itertools.count(1))
     target = next(folder / name for name in names if not os.path.lexists(folder / name))
-    record: console.Record = {}
-    with console.reporting_failure(target, record):
-        _demonstrate(target)
-    return console.exit_status([record])
+    return exit_status([attempt_aloud(target, _demonstrate, target)])
 
 
 def _demonstrate(target: Path) -> None:

@@ -1,58 +1,51 @@
 """Take files through three stages, which can overlap: load, compute and save."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from gpdenoise import io
-from gpdenoise.cli import console, images, paths, report
+from gpdenoise.cli import images, paths, report
 from gpdenoise.cli.cluster import Cluster
+from gpdenoise.cli.failures import Failure, attempt
+from gpdenoise.cli.images import DenoisedImage
+from gpdenoise.cli.results import FileResult
 from gpdenoise.cli.settings import Settings
-from gpdenoise.engine.progress import Progress, share_of
+from gpdenoise.engine.progress import Progress, shares, unreported
 from gpdenoise.io.streams import Streamed
 from gpdenoise.report.image_page import ImagePage
 
 _NOISES_SHOWN = 3
 
+Unit = tuple[paths.Job, ...]  # one file, or the slices of one volume
 
-@dataclass
-class Task:
-    """One file's way through the stages. A failure goes into its record, and ends it."""
 
+class Loaded(NamedTuple):
     job: paths.Job
-    record: console.Record
-    is_done: bool = False
-    """An earlier run finished it. A slice is still read, for the sake of its neighbours."""
-    noise_words: str = ""
-    seconds: float = 0
-    document: io.Document | None = None
-    outputs: list[tuple[Path, io.Document]] = field(default_factory=list)
-    page: Callable[[], ImagePage] | None = None
-    """Makes the report, which is left to the last stage."""
+    document: io.Document
+    seconds: float
 
 
-# One file, or the slices of one volume.
-Unit = list[Task]
+class Computed(NamedTuple):
+    result: FileResult  # if it is saved
+    outputs: tuple[tuple[Path, io.Document], ...]
+    page: Callable[[], ImagePage] | None  # makes the report, which is left to the last stage
 
 
-@contextmanager
-def _stage(tasks: Unit) -> Iterator[None]:
-    start, outcome = time.perf_counter(), console.Record()
-    with console.recording_failure(tasks[0].job.source, outcome):
-        yield
-    for task in tasks:
-        task.record |= outcome
-        task.seconds += (time.perf_counter() - start) / len(tasks)
+def load(unit: Unit, settings: Settings, *, stream_all: bool = False) -> list[Loaded | FileResult]:
+    """Here and in the later stages, a file that has come to its end passes on as its result."""
 
+    def loaded(job: paths.Job) -> Loaded | FileResult:
+        start = time.perf_counter()
+        document = attempt(job.source, _read, job, settings, stream_all)
+        if isinstance(document, Failure):
+            return FileResult(job, document)
+        return Loaded(job, document, time.perf_counter() - start)
 
-def load(unit: Unit, settings: Settings, *, stream_all: bool = False) -> Unit:
-    for task in unit:
-        with _stage([task]):
-            task.document = _read(task.job, settings, stream_all)
-    return unit
+    return list(map(loaded, unit))
 
 
 def _read(job: paths.Job, settings: Settings, stream_all: bool) -> io.Document:
@@ -76,58 +69,67 @@ def _read(job: paths.Job, settings: Settings, stream_all: bool) -> io.Document:
 
 
 def compute(
-    unit: Unit, settings: Settings, progress: Progress, cluster: Cluster | None = None
-) -> Unit:
-    loaded = [task for task in unit if task.document]
-    documents = [task.document for task in unit if task.document]
+    unit: Sequence[Loaded | FileResult],
+    settings: Settings,
+    progress: Progress = unreported,
+    cluster: Cluster | None = None,
+) -> Sequence[Computed | FileResult]:
+    ended = [file for file in unit if isinstance(file, FileResult)]
+    loaded = [file for file in unit if isinstance(file, Loaded)]
     if not loaded:
-        return unit
-    is_streamed = any(isinstance(image.pixels, Streamed) for image in documents[0].images)
-    with _stage(loaded):
-        if len(loaded) > 1:
-            results = [[result] for result in images.denoise_slices(documents, settings, progress)]
-        else:
-            results = [_denoise_images(loaded[0], settings, progress, cluster)]
-        for task, found in zip(loaded, results, strict=True):
-            _prepare_outputs(task, found, settings, is_slice=len(loaded) > 1)
-    for task in loaded:
-        task.document = None
+        return ended
+    computed = attempt(loaded[0].job.source, _computed, loaded, settings, progress, cluster)
+    if isinstance(computed, Failure):
+        return [*ended, *(FileResult(file.job, computed) for file in loaded)]
     # Writing a stream is computing it, which must stay on the thread that takes Ctrl-C.
-    return save(unit, settings) if is_streamed else unit
+    is_streamed = any(isinstance(image.pixels, Streamed) for image in loaded[0].document.images)
+    return [*ended, *(save(computed, settings) if is_streamed else computed)]
+
+
+def _computed(
+    files: list[Loaded], settings: Settings, progress: Progress, cluster: Cluster | None
+) -> list[Computed]:
+    start, is_volume = time.perf_counter(), len(files) > 1
+    if is_volume:
+        slices = images.denoise_slices([file.document for file in files], settings, progress)
+        found = [[image] for image in slices]
+    else:
+        found = [_denoise_images(files[0], settings, progress, cluster)]
+    seconds = (time.perf_counter() - start) / len(files)
+    return [
+        _with_outputs(file, denoised, seconds, settings, is_slice=is_volume)
+        for file, denoised in zip(files, found, strict=True)
+    ]
 
 
 def _denoise_images(
-    task: Task, settings: Settings, progress: Progress, cluster: Cluster | None
-) -> list[images.DenoisedImage]:
-    assert task.document
+    file: Loaded, settings: Settings, progress: Progress, cluster: Cluster | None
+) -> list[DenoisedImage]:
     # Scratch files go beside the output, as the temporary folder is often small, or in memory.
-    scratch = next(folder for folder in task.job.target.absolute().parents if folder.exists())
-    results, sizes = [], [image.pixels.size for image in task.document.images]
-    for i, image in enumerate(task.document.images):
-        share = share_of(progress, sum(sizes[:i]), sizes[i], sum(sizes))
-        results.append(
-            images.denoise_image(image, task.document, settings, share, cluster, scratch)
-        )
-    return results
+    scratch = next(folder for folder in file.job.target.absolute().parents if folder.exists())
+    reports = shares(progress, [image.pixels.size for image in file.document.images])
+    return [
+        images.denoise_image(image, file.document, settings, share, cluster, scratch)
+        for image, share in zip(file.document.images, reports, strict=True)
+    ]
 
 
-def _prepare_outputs(
-    task: Task, results: list[images.DenoisedImage], settings: Settings, *, is_slice: bool
-) -> None:
-    assert task.document
-    document = replace(task.document, images=[result.image for result in results])
-    task.outputs = [(task.job.target, document)]
-    if stds := [result.std for result in results if result.std]:
-        target = task.job.std_target
-        task.outputs.append((target, _std_document(stds, document, io.format_of(target))))
-    task.record["noise"] = [result.noise.to_record() for result in results]
-    words = [result.noise.describe() for result in results[:_NOISES_SHOWN]]
-    words += ["..."] * (len(results) > _NOISES_SHOWN)
-    task.noise_words = f"{' | '.join(words)} ({'measured' if settings.is_measured else 'given'})"
-    if shown := [(result.shown, result.noise) for result in results if result.shown]:
-        task.page = partial(
-            report.page_of, task.job, task.document, shown, task.noise_words, settings, is_slice
-        )
+def _with_outputs(
+    file: Loaded, found: list[DenoisedImage], seconds: float, settings: Settings, *, is_slice: bool
+) -> Computed:
+    job, document = file.job, replace(file.document, images=[each.image for each in found])
+    outputs, page = [(job.target, document)], None
+    if stds := [each.std for each in found if each.std]:
+        target = job.std_target
+        outputs.append((target, _std_document(stds, document, io.format_of(target))))
+    described = [each.noise.describe() for each in found[:_NOISES_SHOWN]]
+    described += ["..."] * (len(found) > _NOISES_SHOWN)
+    words = f"{' | '.join(described)} ({'measured' if settings.is_measured else 'given'})"
+    if shown := [(each.shown, each.noise) for each in found if each.shown]:
+        page = partial(report.page_of, job, file.document, shown, words, settings, is_slice)
+    noise = tuple(each.noise.to_record() for each in found)
+    result = FileResult(job, noise=noise, noise_words=words, seconds=file.seconds + seconds)
+    return Computed(result, tuple(outputs), page)
 
 
 def _std_document(
@@ -144,17 +146,24 @@ def _std_document(
     )
 
 
-def save(unit: Unit, settings: Settings) -> Unit:
-    for task in (task for task in unit if task.outputs):
-        with _stage([task]):
-            for target, document in task.outputs:
-                if _is_due(target, document, settings):
-                    io.write(target, document, overwrite=settings.overwrite)
-            if task.page and _is_due(task.job.report_target, document, settings):
-                task.page().write(task.job.report_target, overwrite=settings.overwrite)
-            task.record["notes"] = task.outputs[0][1].notes
-        task.outputs, task.page = [], None
-    return unit
+def save(unit: Sequence[Computed | FileResult], settings: Settings) -> list[FileResult]:
+    def saved(file: Computed) -> FileResult:
+        result = attempt(file.result.job.source, _write, file, settings)
+        return FileResult(file.result.job, result) if isinstance(result, Failure) else result
+
+    return [saved(file) if isinstance(file, Computed) else file for file in unit]
+
+
+def _write(file: Computed, settings: Settings) -> FileResult:
+    start, (result, outputs, page) = time.perf_counter(), file
+    for target, document in outputs:
+        if _is_due(target, document, settings):
+            io.write(target, document, overwrite=settings.overwrite)
+    _, document = outputs[0]
+    if page and _is_due(result.job.report_target, document, settings):
+        page().write(result.job.report_target, overwrite=settings.overwrite)
+    seconds = result.seconds + time.perf_counter() - start
+    return replace(result, notes=tuple(document.notes), seconds=seconds)
 
 
 def _is_due(target: Path, document: io.Document, settings: Settings) -> bool:
@@ -162,10 +171,10 @@ def _is_due(target: Path, document: io.Document, settings: Settings) -> bool:
     return settings.overwrite or str(document.history) not in paths.comments(target)
 
 
-def load_and_compute(settings: Settings, unit: Unit) -> Unit:
-    return compute(load(unit, settings), settings, lambda done, total: None)
+def load_and_compute(settings: Settings, unit: Unit) -> Sequence[Computed | FileResult]:
+    return compute(load(unit, settings), settings)
 
 
-def process(settings: Settings, unit: Unit) -> Unit:
+def process(settings: Settings, unit: Unit) -> list[FileResult]:
     """All three stages, as a cluster's worker runs them."""
     return save(load_and_compute(settings, unit), settings)

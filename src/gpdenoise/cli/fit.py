@@ -1,5 +1,6 @@
 """The options of `gpdenoise fit`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,23 @@ from gpdenoise.cli import commands
 
 _PATH = click.Path(path_type=Path, readable=False)
 _TYPES = {parameter.name: parameter.type for parameter in commands.denoise.params}
+
+
+@dataclass(frozen=True)
+class FitJob:
+    """The command's arguments."""
+
+    examples: Path
+    output: Path
+    noisy: Path | None
+    sigma: float | list[float] | None
+    noise: Any
+    base: str
+    estimators: tuple[str, ...]
+    seed: int
+    workers: int | None
+    report: bool
+    overwrite: bool
 
 
 @click.command(context_settings=commands.denoise.context_settings)
@@ -56,8 +74,9 @@ def fit(**given: Any) -> int:
     Put the images of one person, page or volume in a subfolder of their own. The model holds
     parts of the examples, so it is as private as they are.
     """
-    if given["sigma"] is not None and given["noise"]:
+    job = FitJob(**given)
+    if job.sigma is not None and job.noise:
         raise click.UsageError("--sigma and --noise both describe the noise; give only one")
     from gpdenoise.cli.fit_files import run
 
-    return run(given)
+    return run(job)

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from gpdenoise.api.denoising import denoise
 from gpdenoise.api.fitting import summary
 from gpdenoise.cli import console
+from gpdenoise.cli.fit import FitJob
 from gpdenoise.cli.report import argument, command
 from gpdenoise.cli.settings import as_arguments
 from gpdenoise.fitting.classes import Outcome
@@ -21,10 +21,8 @@ from gpdenoise.report.fit_page import Example, write_fit_page
 _SHOWN = 6
 
 
-def write_report(
-    path: Path, outcome: Outcome, names: Sequence[Path], given: dict[str, Any]
-) -> None:
-    """`names` are the examples', and `given` is the command's arguments."""
+def write_report(path: Path, outcome: Outcome, names: Sequence[Path], job: FitJob) -> None:
+    """`names` are the examples'."""
     pieces = outcome.held_back
     rng, counts = np.random.default_rng(0), Counter[str]()
     # One piece of each example comes before a second of any.
@@ -34,26 +32,26 @@ def write_report(
         piece = pieces[index]
         noisy, noise = with_noise(piece, outcome.source, rng)
         results = (
-            denoise(noisy, noise=noise, model=model, axes="SYX", workers=given["workers"])
-            for model in (given["base"], outcome.model)
+            denoise(noisy, noise=noise, model=model, axes="SYX", workers=job.workers)
+            for model in (job.base, outcome.model)
         )
         arrays = (np.moveaxis(array, 0, -1) for array in (piece.pixels, noisy, *results))
         counts[name := console.printable(names[piece.example].name)] += 1
         label = f"{name} ({counts[name]})" if counts[name] > 1 else name
         examples.append(Example(label, noise.describe(), *arrays))
     facts = {
-        "name": console.printable(given["output"].name),
+        "name": console.printable(job.output.name),
         "gain": outcome.gain,
         "lines": summary(outcome),
-        "command": _command(given),
+        "command": _command(job),
         "version": version("gpdenoise"),
     }
-    write_fit_page(path, examples, value_range(pieces), facts, overwrite=given["overwrite"])
+    write_fit_page(path, examples, value_range(pieces), facts, overwrite=job.overwrite)
 
 
-def _command(given: dict[str, Any]) -> str:
-    options = {name: given[name] for name in ("sigma", "noise", "seed")}
-    options |= {name: given[name] and argument(Path(given[name])) for name in ("noisy", "base")}
-    plugins = (word for name in given["estimators"] for word in ("--estimator", name))
-    files = argument(given["examples"]), "-o", argument(given["output"])
+def _command(job: FitJob) -> str:
+    options = {"sigma": job.sigma, "noise": job.noise, "seed": job.seed}
+    options |= {"noisy": job.noisy and argument(job.noisy), "base": argument(Path(job.base))}
+    plugins = (word for name in job.estimators for word in ("--estimator", name))
+    files = argument(job.examples), "-o", argument(job.output)
     return command("fit", *files, *as_arguments(options), *plugins, "--report")

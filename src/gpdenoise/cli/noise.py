@@ -59,24 +59,26 @@ def noise(inputs: tuple[Path, ...], kind: str, axes: str | None, as_json: bool) 
       gpdenoise series/ --noise noise.json
     """
     from gpdenoise.cli import console, paths
+    from gpdenoise.cli.failures import Failure, attempt_aloud, exit_status
     from gpdenoise.noise.measure import KINDS
 
     if kind not in KINDS:
         raise click.BadParameter(
             f"{kind!r} is not one of {', '.join(KINDS)}", param_hint="'--kind'"
         )
-    records: list[console.Record] = []
+    results, records = [], []
     for job in paths.plan(inputs, None):
-        records.append(record := console.Record(input=job.source))
-        with console.reporting_failure(job.source, record):
-            models = _measure_file(job.source, kind, axes)
-            record["noise"] = [model.to_record() for model in models]
-            if not as_json:
-                words = " | ".join(model.describe() for model in models)
-                click.echo(console.printable(f"{job.source}: {words}"))
+        results.append(found := attempt_aloud(job.source, _measure_file, job.source, kind, axes))
+        if isinstance(found, Failure):
+            records.append(console.Record(input=job.source, error=str(found)))
+        elif as_json:
+            records.append({"input": job.source, "noise": [model.to_record() for model in found]})
+        else:
+            words = " | ".join(model.describe() for model in found)
+            click.echo(console.printable(f"{job.source}: {words}"))
     if as_json:
         console.print_json(records)
-    return console.exit_status(records)
+    return exit_status(results)
 
 
 def _measure_file(path: Path, kind: str, axes: str | None) -> "list[NoiseModel]":

@@ -135,17 +135,17 @@ class Guard:
     def claim(self, target: Path, source: Path) -> None:
         real = Path(os.path.realpath(target.parent), target.name)
         if self._stores.intersection(real.parents):
-            raise io.FileError(f"{target} is inside an input; choose another -o")
+            raise io.FileError(target, " is inside an input; choose another -o")
         # Names that differ only in case may be one file, unless their sources show otherwise.
         other, owner = self._claims.setdefault(str(real).casefold(), (real, source))
         if owner != source and (other == real or owner.parent != source.parent):
-            raise io.FileError(f"{target} is the output of {owner}; choose another -o")
+            raise io.FileError(target, " is the output of ", owner, "; choose another -o")
 
     def check_replaceable(self, target: Path) -> None:
         if _identity(target) in self._inputs:
-            raise io.FileError(f"{target} is an input; choose another -o")
+            raise io.FileError(target, " is an input; choose another -o")
         if is_folder(target) or (io.is_zarr(target) and _identity(target) in self._holders):
-            raise io.FileError(f"{target} is a folder of other files; choose another -o")
+            raise io.FileError(target, " is a folder of other files; choose another -o")
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -1,19 +1,13 @@
-"""`--report` for a batch: where its index goes, and what that may say of a failure."""
+"""`--report` for a batch: where its index goes, and what it lists."""
 
 import os
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from gpdenoise import io
 from gpdenoise.cli import console, paths
+from gpdenoise.cli.results import FileResult
 from gpdenoise.report.index_page import is_index, write_index
-
-# A library's own words may quote a file's metadata.
-_QUOTED = re.compile(
-    r"(?<=^unexpected).*(?=; please report)| \(.*\)(?=; (?:copy or export|check the))", re.DOTALL
-)
-_FOLDERS = re.compile(r"[^\s'\"(]*[/\\](?=\S)")
 
 
 def index_path(inputs: Sequence[Path], output: str | None) -> Path | None:
@@ -30,45 +24,24 @@ def index_path(inputs: Sequence[Path], output: str | None) -> Path | None:
     return (folders.pop() if len(folders) == 1 else Path()) / f"index{paths.MARK}.html"
 
 
-def make_index(
-    path: Path, outcomes: Sequence[tuple[paths.Job, console.Record]], *, overwrite: bool
-) -> console.Record:
+def make_index(path: Path, results: Sequence[FileResult], overwrite: bool) -> None:
     """Write the index, or bring up to date one that an earlier run wrote."""
-    record, jobs = console.Record(), [job for job, _ in outcomes]
-    with console.reporting_failure(path, record):
-        if os.path.lexists(path) and not is_index(path):
-            paths.Guard(job.source for job in jobs).check_replaceable(path)
-            if not overwrite:
-                raise io.FileError("exists; add --overwrite to replace it")
-        failed = [(job, outcome["error"]) for job, outcome in outcomes if "error" in outcome]
-        folders = _folders_of(name for job in jobs for name in job) if failed else []
-        failures = {
-            _absolute(job.report_target): (
-                console.printable(job.source.name),
-                console.printable(_without_paths(error, folders)),
-            )
-            for job, error in failed
-        }
-        reports = (_absolute(job.report_target) for job in jobs)
-        if write_index(_absolute(path), reports, failures, overwrite=overwrite):
-            console.say(path, "the index of the reports")
-    return record
+    if os.path.lexists(path) and not is_index(path):
+        paths.Guard(result.job.source for result in results).check_replaceable(path)
+        if not overwrite:
+            raise io.FileError("exists; add --overwrite to replace it")
+    failures = {
+        _absolute(result.job.report_target): (
+            console.printable(result.job.source.name),
+            console.printable(result.failure.for_sharing),
+        )
+        for result in results
+        if result.failure
+    }
+    reports = (_absolute(result.job.report_target) for result in results)
+    if write_index(_absolute(path), reports, failures, overwrite=overwrite):
+        console.say(path, "the index of the reports")
 
 
 def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (links are to stay as they are)
-
-
-def _folders_of(files: Iterable[Path]) -> list[str]:
-    """Every spelling of the folders above these files, longest first."""
-    given = {path.parent for path in files}
-    spelled = {form for path in given for form in (path, _absolute(path), path.resolve())}
-    folders = {f"{up}{os.sep}" for path in spelled for up in (path, *path.parents) if up.name}
-    return sorted(folders, key=len, reverse=True)
-
-
-def _without_paths(error: str, folders: Sequence[str]) -> str:
-    error = _QUOTED.sub("", error).replace("unexpected;", "unexpected failure;")
-    for folder in folders:  # These may hold spaces, at which the pattern would stop.
-        error = error.replace(folder, "")
-    return _FOLDERS.sub("", error)

@@ -1,6 +1,7 @@
 """`gpdenoise score`: a result against its clean original."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from rich.text import Text
 
 from gpdenoise import io, metrics
 from gpdenoise.cli import console, paths
+from gpdenoise.cli.failures import Failure, attempt_aloud, exit_status
 
 _COLUMNS = {"psnr": ("PSNR (dB)", ".2f"), "ssim": ("SSIM", ".4f"), "fsim": ("FSIM", ".4f")}
 
@@ -22,16 +24,12 @@ def run(clean: Path, result: Path, data_range: float | None, *, as_json: bool) -
     if in_folders != paths.is_folder(result):
         raise click.UsageError("CLEAN and RESULT must be two files or two folders")
     candidates = paths.images_in(result) if in_folders else []
-    records = []
-    for name in (in_folders and paths.images_in(clean)) or [Path()]:
-        record: console.Record = {"clean": clean / name}
-        records.append(record)
-        with console.reporting_failure(clean / name, record):
-            reference = paths.read(clean / name)
-            record["result"] = result / _partner(name, candidates) if in_folders else result
-        if "error" not in record:
-            with console.reporting_failure(record["result"], record):
-                record |= _score_file(reference, io.read(record["result"]), data_range)
+    records = [
+        _compared(clean / name, partial(_partner, result, name, candidates), data_range)
+        if in_folders
+        else _compared(clean, lambda: result, data_range)
+        for name in (in_folders and paths.images_in(clean)) or [Path()]
+    ]
     scored = [record for record in records if "error" not in record]
     mean = {key: np.mean([r[key] for r in scored]) for key in _COLUMNS} if scored else None
     if as_json:
@@ -41,13 +39,23 @@ def run(clean: Path, result: Path, data_range: float | None, *, as_json: bool) -
             (r["result"].relative_to(result if in_folders else result.parent), r) for r in scored
         ]
         print_table([*rows, ("mean", mean)] if in_folders else rows)
-    return console.exit_status(records)
+    return exit_status(record.get("error") for record in records)
 
 
-def _partner(name: Path, candidates: list[Path]) -> Path:
+def _compared(clean: Path, partner: Callable[[], Path], data_range: float | None) -> console.Record:
+    found = attempt_aloud(clean, lambda: (paths.read(clean), partner()))
+    if isinstance(found, Failure):
+        return {"clean": clean, "error": found}
+    reference, result = found
+    scored = attempt_aloud(result, lambda: _score_file(reference, io.read(result), data_range))
+    files = {"clean": clean, "result": result}
+    return {**files, "error": scored} if isinstance(scored, Failure) else files | scored
+
+
+def _partner(folder: Path, name: Path, candidates: list[Path]) -> Path:
     """The result of the same name, or else the only one that differs just in its suffixes."""
     if name in candidates:
-        return name
+        return folder / name
     stem = io.split_name(name)[0]
     alike = [
         path
@@ -56,7 +64,7 @@ def _partner(name: Path, candidates: list[Path]) -> Path:
     ]
     if len(alike) != 1:
         raise io.FileError(f"has {len(alike)} results to match it; name one {name}")
-    return alike[0]
+    return folder / alike[0]
 
 
 def _score_file(

@@ -1,18 +1,20 @@
 """Share out the files of a run: among threads, processes or a cluster's workers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from gpdenoise import io
-from gpdenoise.cli import console, denoise, images, paths
+from gpdenoise.cli import denoise, images, paths
 from gpdenoise.cli.cluster import Cluster
 from gpdenoise.cli.denoise import Unit
+from gpdenoise.cli.failures import Failure, attempt
 from gpdenoise.cli.processes import in_processes
+from gpdenoise.cli.results import FileResult
 from gpdenoise.cli.settings import Settings
-from gpdenoise.engine.progress import Progress, share_of
+from gpdenoise.engine.progress import Progress, share_of, shares
 from gpdenoise.engine.threads import core_count
 from gpdenoise.io.streams import in_background
 
@@ -21,46 +23,53 @@ _SLOW_TO_READ_BYTES = 2**21
 FILES_PER_PROCESS = 200  # Fewer would not repay its start.
 
 
-def work(units: list[Unit], settings: Settings, cluster: Cluster | None, bar: Progress) -> None:
-    weights = {id(unit): 1 + sum(paths.size(task.job.source) for task in unit) for unit in units}
-    total, done = sum(weights.values()), 0
+def work(
+    units: Sequence[Unit],
+    settings: Settings,
+    cluster: Cluster | None,
+    bar: Progress,
+    tell: Callable[[FileResult], None],
+) -> list[FileResult]:
+    """Each file's result, which is also given to `tell` as soon as it is known."""
+    left = {unit: 1 + sum(paths.size(job.source) for job in unit) for unit in units}
+    total, done, results = sum(left.values()), 0, []
 
-    def computed(unit: Unit) -> Unit:
-        nonlocal done
-        progress = share_of(bar, done, weights[id(unit)], total)
-        done += weights[id(unit)]
-        return denoise.compute(unit, settings, progress, cluster)
+    def finish(found: Iterable[FileResult]) -> None:
+        for result in found:
+            tell(result)
+            results.append(result)
 
     def collect(sent: list[Unit], futures: Iterable[tuple[int, Future]]) -> None:
         nonlocal done
         for index, future in futures:
-            _report(_filled_in(sent[index], future), settings)
-            done += weights.pop(id(sent[index]))
+            finish(_received(sent[index], future))
+            done += left.pop(sent[index])
             bar(done, total)
 
     # A stack's blocks are spread over the workers. Any other file goes whole to one of them.
-    whole = [unit for unit in units if not _is_stack_on_disk(unit[0].job.source)]
-    small = [unit for unit in whole if weights[id(unit)] <= _SMALL_BYTES]
+    whole = [unit for unit in units if not _is_stack_on_disk(unit[0].source)]
+    small = [unit for unit in whole if left[unit] <= _SMALL_BYTES]
     processes = min(settings.workers or core_count(), len(small) // FILES_PER_PROCESS)
     if cluster:
-        collect(whole, cluster.map_as_done(partial(denoise.process, settings), _portable(whole)))
+        collect(
+            whole, cluster.map_as_done(partial(denoise.process, settings), map(_portable, whole))
+        )
     elif processes > 1:
         alone = replace(settings, workers=1)
         stages = partial(denoise.load_and_compute, alone), partial(denoise.save, settings=alone)
         with in_processes(*stages, small, processes) as futures:
             collect(small, futures)
-    units = [unit for unit in units if id(unit) in weights]
 
-    if units and not cluster and weights[id(units[0])] > _SLOW_TO_READ_BYTES:
+    if not cluster and next(iter(left.values()), 0) > _SLOW_TO_READ_BYTES:
         ThreadPoolExecutor(1).submit(images.warm_up, settings)  # The file will meet any failure.
-    loaded = in_background(
-        partial(denoise.load, settings=settings, stream_all=bool(cluster)), units
+    loaded = in_background(partial(denoise.load, settings=settings, stream_all=bool(cluster)), left)
+    reports = shares(share_of(bar, done, total - done, total), list(left.values()))
+    computed = map(
+        lambda unit, report: denoise.compute(unit, settings, report, cluster), loaded, reports
     )
-    saved = in_background(
-        lambda unit: _report(denoise.save(unit, settings), settings), map(computed, loaded)
-    )
-    for _ in saved:
+    for _ in in_background(lambda unit: finish(denoise.save(unit, settings)), computed):
         pass
+    return results
 
 
 def _is_stack_on_disk(path: Path) -> bool:
@@ -69,28 +78,15 @@ def _is_stack_on_disk(path: Path) -> bool:
     return bool(is_large) or io.is_zarr(path)
 
 
-def _portable(units: list[Unit]) -> Iterator[Unit]:
+def _portable(unit: Unit) -> Unit:
     """A cluster's workers have their own working folders."""
-    return ([replace(task, job=task.job.absolute()) for task in unit] for unit in units)
+    return tuple(job.absolute() for job in unit)
 
 
-def _filled_in(unit: Unit, future: Future) -> Unit:
-    """The unit, with what another process made of it."""
-    for position, task in enumerate(unit):
-        with console.recording_failure(task.job.source, task.record):
-            result = future.result()[position]
-            task.record |= result.record
-            task.noise_words, task.seconds = result.noise_words, result.seconds
-    return unit
-
-
-def _report(unit: Unit, settings: Settings) -> None:
-    for task in unit:
-        record, targets = task.record, settings.targets(task.job)
-        if "error" in record:
-            console.say(task.job.source, record["error"])
-        elif not task.is_done:
-            record |= targets | {"seconds": round(task.seconds, 3)}
-            written = " and ".join(map(str, targets.values()))
-            line = f"{task.noise_words}, {task.seconds:.1f} s -> {written}"
-            console.say(task.job.source, "; ".join([line, *record["notes"]]))
+def _received(unit: Unit, future: Future) -> list[FileResult]:
+    """What another process made of a unit, under the paths that the user gave."""
+    results = attempt(unit[0].source, future.result)
+    if isinstance(results, Failure):
+        return [FileResult(job, results) for job in unit]
+    given = {job.absolute(): job for job in unit}
+    return [replace(result, job=given[result.job.absolute()]) for result in results]

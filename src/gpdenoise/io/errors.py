@@ -12,8 +12,19 @@ ANIMATION = "is an animation; save its frames as separate files or a TIFF stack"
 UNUSUAL_SAMPLES = "has complex or unusual samples; export it as integers or floats"
 
 
+class Quoted(str):
+    """A library's own words, which may repeat a file's metadata."""
+
+
 class FileError(ValueError):
-    """Why a file cannot be used, and the remedy: words to follow the file's name."""
+    """Why a file cannot be used, and the remedy: words to follow the file's name.
+
+    Give any path, and anything `Quoted`, as an argument of its own: a report leaves out what is
+    private about them.
+    """
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.args))
 
 
 def check_size(pixels: int, limit: int = MAX_PIXELS) -> None:
@@ -32,8 +43,8 @@ def decoding(what: str) -> Iterator[None]:
     except (FileError, MemoryError, FileNotFoundError, NotADirectoryError, PermissionError):
         raise
     except Exception as error:
-        cause = " ".join(str(error).split())
-        raise FileError(f"cannot be read as {what} ({cause}); copy or export it again") from error
+        cause = Quoted(f" ({' '.join(str(error).split())})")
+        raise FileError(f"cannot be read as {what}", cause, "; copy or export it again") from error
 
 
 def require(library: str) -> None:

@@ -108,6 +108,7 @@ def ahead(submit: Callable[[Any], Any], items: Iterable[Any], depth: int) -> Ite
     try:
         for item in items:
             pending.append(submit(item))
+            del item  # It may be a whole image, and the next is made before this name is reused.
             if len(pending) > depth:
                 yield pending.popleft().result()
         while pending:
