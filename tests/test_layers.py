@@ -30,6 +30,7 @@ def imported(path):
                 prefix = resolve_name("." * node.level + (node.module or ""), package) + "."
             for alias in node.names:
                 root, *rest = (prefix + alias.name).split(".")
+                assert root != "training", f"{path} imports what is not installed"
                 if root == "gpdenoise":
                     yield rest[0] if rest else "api"  # the package itself stands for its API
 
