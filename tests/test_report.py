@@ -23,6 +23,7 @@ from skimage import data
 
 import gpdenoise
 from gpdenoise import io
+from gpdenoise.api.denoising import Request
 from gpdenoise.cli import main, report
 from gpdenoise.cli.failures import attempt
 from gpdenoise.engine.axes import Axes
@@ -185,7 +186,9 @@ def test_a_page_does_not_grow_with_the_image(tmp_path):
     mean, std = (np.broadcast_to(np.float32(level), values.shape) for level in (128, 1))
     noise = BoundNoise(Gaussian(30), Axes("YXS", values.shape))
     planes = excerpts.planes_of(report.held(io.picture(values), values, noise, Solution(mean, std)))
-    ImagePage("a", "", "", "", "", "", planes).write(tmp_path / "a.html", overwrite=False)
+    ImagePage("a", "", "", "", "", "", planes, Request()).write(
+        tmp_path / "a.html", overwrite=False
+    )
     assert (tmp_path / "a.html").stat().st_size < 5e6
     overview, *crops = pictures(tmp_path / "a.html", "Before")
     assert 500 < len(overview) < 1500

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from gpdenoise.arrays import Array
 from gpdenoise.engine.axes import LETTERS, Axes
 from gpdenoise.engine.bound_noise import BoundNoise
+from gpdenoise.engine.screening import POLICIES
 from gpdenoise.noise.models import NoiseModel
 
 
@@ -120,6 +121,14 @@ def as_strength(strength: float) -> float:
     if not 0 <= float(strength) < math.inf:
         raise ValueError(f"strength is {strength}; give a finite number of zero or more")
     return float(strength)
+
+
+def as_outliers(outliers: str, strength: float, sigma: ArrayLike | None) -> str:
+    if not isinstance(outliers, str) or outliers not in POLICIES:
+        raise ValueError(f"outliers is {outliers!r}; give one of {', '.join(map(repr, POLICIES))}")
+    # A strength or sigma of zero returns the input, unless removal is asked for by name.
+    is_idle = not strength or (sigma is not None and not np.any(sigma))
+    return "keep" if outliers == "auto" and is_idle else outliers
 
 
 def as_workers(workers: int | None) -> int | None:

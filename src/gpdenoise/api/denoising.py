@@ -34,6 +34,7 @@ class Request:
     strength: float = 1.0
     across: str | None = "Z"
     with_std: bool = False
+    outliers: str = "auto"
 
 
 class Posterior(NamedTuple):
@@ -52,6 +53,7 @@ def denoise(
     noise: NoiseModel | str = "auto",
     model: ModelLike = "balanced",
     strength: float = 1.0,
+    outliers: str = "auto",
     axes: str | None = None,
     across: str | None = "Z",
     workers: int | None = None,
@@ -73,6 +75,9 @@ def denoise(
         "fast", "balanced", "best", another built-in name, or a model made by `fit`.
     strength : float
         Scales the noise level assumed. More is smoother, and zero returns the input.
+    outliers : "auto", "keep" or "remove"
+        Hot and dead pixels, impulses and cosmic rays. "auto" removes only what cannot be signal in
+        this image, so stars and single molecules stay. "remove" takes any speck a pixel or so wide.
     axes : str, optional
         A letter for each axis: Y and X the plane, S colour samples (RGB, any alpha last), C
         separate channels, Z depth, T time, I unrelated planes. By default 2-D is YX, and 3-D is YXS
@@ -98,7 +103,9 @@ def denoise(
     True
     """
     array, workers = checks.as_image(image), checks.as_workers(workers)
-    problem, _ = pose(array, Request(axes, model, sigma, noise, strength, across))
+    problem, _ = pose(
+        array, Request(axes, model, sigma, noise, strength, across, outliers=outliers)
+    )
     return _solve(array, problem, workers, progress).mean
 
 
@@ -110,6 +117,7 @@ def posterior(
     noise: NoiseModel | str = "auto",
     model: ModelLike = "balanced",
     strength: float = 1.0,
+    outliers: str = "auto",
     axes: str | None = None,
     across: str | None = "Z",
     workers: int | None = None,
@@ -131,9 +139,9 @@ def posterior(
     It also assumes that the noise model is right.
     """
     array, workers = checks.as_image(image), checks.as_workers(workers)
-    request = Request(axes, model, sigma, noise, strength, across, with_std=True)
+    request = Request(axes, model, sigma, noise, strength, across, with_std=True, outliers=outliers)
     problem, found = pose(array, request)
-    mean, std = _solve(array, problem, workers, progress)
+    mean, std, _ = _solve(array, problem, workers, progress)
     assert std is not None
     return Posterior(mean, std, found.scaled(float(strength)))
 
@@ -151,9 +159,11 @@ def pose(image: Any, request: Request) -> tuple[Problem, NoiseModel]:
     """
     axes, model = checks.as_axes(request.axes, image), as_model(request.model)
     strength, across = checks.as_strength(request.strength), checks.as_across(request.across, axes)
-    noise = noise_of(image, axes, given_noise(request.sigma, request.noise))
+    given = given_noise(request.sigma, request.noise)
+    outliers = checks.as_outliers(request.outliers, strength, request.sigma)
+    noise = noise_of(image, axes, given)
     bound = checks.as_bound(noise.scaled(strength), axes)
-    return Problem(model, bound, across, request.with_std), noise
+    return Problem(model, bound, across, request.with_std, outliers), noise
 
 
 def _solve(

@@ -74,6 +74,13 @@ Other commands:
     help="A factor on the noise level: more smooths more, and 0 changes nothing.",
 )
 @click.option(
+    "--outliers",
+    type=click.Choice(["auto", "keep", "remove"]),
+    default="auto",
+    help="Hot and dead pixels, impulses and cosmic rays: auto removes only what cannot be signal "
+    "in this image.  [default: auto]",
+)
+@click.option(
     "--axes",
     type=_axes,
     metavar="A",

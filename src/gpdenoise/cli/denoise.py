@@ -15,6 +15,7 @@ from gpdenoise.cli.images import DenoisedImage
 from gpdenoise.cli.results import FileResult
 from gpdenoise.cli.settings import Settings
 from gpdenoise.engine.progress import Progress, shares, unreported
+from gpdenoise.engine.tally import Tally
 from gpdenoise.io.streams import Streamed
 from gpdenoise.report.image_page import ImagePage
 
@@ -33,6 +34,7 @@ class Computed(NamedTuple):
     result: FileResult  # if it is saved
     outputs: tuple[tuple[Path, io.Document], ...]
     page: Callable[[], ImagePage] | None  # makes the report, which is left to the last stage
+    tallies: tuple[Sequence[Tally], ...]  # of each image, complete once it is written
 
 
 def load(unit: Unit, settings: Settings, *, stream_all: bool = False) -> list[Loaded | FileResult]:
@@ -129,7 +131,7 @@ def _with_outputs(
         page = partial(report.page_of, job, file.document, shown, words, settings, is_slice)
     noise = tuple(each.noise.to_record() for each in found)
     result = FileResult(job, noise=noise, noise_words=words, seconds=file.seconds + seconds)
-    return Computed(result, tuple(outputs), page)
+    return Computed(result, tuple(outputs), page, tuple(each.tallies for each in found))
 
 
 def _std_document(
@@ -155,7 +157,7 @@ def save(unit: Sequence[Computed | FileResult], settings: Settings) -> list[File
 
 
 def _write(file: Computed, settings: Settings) -> FileResult:
-    start, (result, outputs, page) = time.perf_counter(), file
+    start, (result, outputs, page, tallies) = time.perf_counter(), file
     for target, document in outputs:
         if _is_due(target, document, settings):
             io.write(target, document, overwrite=settings.overwrite)
@@ -163,7 +165,8 @@ def _write(file: Computed, settings: Settings) -> FileResult:
     if page and _is_due(result.job.report_target, document, settings):
         page().write(result.job.report_target, overwrite=settings.overwrite)
     seconds = result.seconds + time.perf_counter() - start
-    return replace(result, notes=tuple(document.notes), seconds=seconds)
+    removed = tuple(Tally.total(list(parts)) for parts in tallies if parts)
+    return replace(result, removed=removed, notes=tuple(document.notes), seconds=seconds)
 
 
 def _is_due(target: Path, document: io.Document, settings: Settings) -> bool:

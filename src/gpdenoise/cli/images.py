@@ -18,6 +18,7 @@ from gpdenoise.cli.settings import Settings
 from gpdenoise.cli.streaming import Streamer
 from gpdenoise.engine.problem import Problem, Solution
 from gpdenoise.engine.progress import Progress
+from gpdenoise.engine.tally import Tally
 from gpdenoise.io.streams import Produced, Stored
 from gpdenoise.noise import NoiseModel
 from gpdenoise.report.excerpts import Denoised
@@ -29,6 +30,8 @@ class DenoisedImage(NamedTuple):
     noise: NoiseModel
     shown: Denoised | None
     """What a report draws on, if there is to be one."""
+    tallies: Sequence[Tally]
+    """What was removed. A stream fills it in as it is written."""
 
 
 def denoise_image(
@@ -47,7 +50,8 @@ def denoise_image(
         dtype = output_type(image, solution.mean, document, settings.dtype)
         _note_scale(image, dtype, document)
         shown = report.held(image, values, bound, solution) if settings.report else None
-        return DenoisedImage(*_stored(image, dtype, solution, settings.std), noise, shown)
+        tallies = [Tally.total(solution.tallies)]
+        return DenoisedImage(*_stored(image, dtype, solution, settings.std), noise, shown, tallies)
 
     streamer, dtype = Streamer(values, problem, settings.workers, cluster, scratch), settings.dtype
     if may_erase(image, dtype):
@@ -67,7 +71,7 @@ def denoise_image(
     # The few crops of a report are solved again, so that adding one need not redo the stack.
     solve = partial(_for_report(problem, settings).solve_region, values, workers=settings.workers)
     shown = report.unheld(image, values, bound, solve) if settings.report else None
-    return DenoisedImage(result, error_bars, noise, shown)
+    return DenoisedImage(result, error_bars, noise, shown, streamer.tallies)
 
 
 def denoise_slices(
@@ -84,7 +88,8 @@ def denoise_slices(
     def result(i: int) -> DenoisedImage:
         own = solution.part(i)
         shown = report.held(images[i], values[i], bound[i,], own) if settings.report else None
-        return DenoisedImage(*_stored(images[i], dtype, own, settings.std), noise, shown)
+        tallies = [Tally.total(solution.tallies[i])]
+        return DenoisedImage(*_stored(images[i], dtype, own, settings.std), noise, shown, tallies)
 
     return list(map(result, range(len(images))))
 
@@ -120,4 +125,4 @@ def _stored(
 
 def _stored_pixels(image: io.Image, dtype: str | None, solution: Solution) -> Solution:
     result, error_bars = _stored(image, dtype, solution, with_std=True)
-    return Solution(result.pixels, error_bars.pixels if error_bars else None)
+    return solution._replace(mean=result.pixels, std=error_bars.pixels if error_bars else None)

@@ -62,6 +62,7 @@ def page_of(
         command=command("." if is_slice else argument(job.source), *arguments),
         history=str(document.history),
         planes=planes,
+        request=settings.request(results[0][0].axes.letters),
     )
 
 

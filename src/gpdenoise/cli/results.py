@@ -7,6 +7,7 @@ from pathlib import Path
 from gpdenoise.cli.console import Record
 from gpdenoise.cli.failures import Failure
 from gpdenoise.cli.paths import Job
+from gpdenoise.engine.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class FileResult:
     is_skipped: bool = False  # as an earlier run finished it
     noise: tuple[Record, ...] = ()  # of each of its images
     noise_words: str = ""
+    removed: tuple[Tally, ...] = ()  # from each of its images
     notes: tuple[str, ...] = ()
     seconds: float = 0
 
@@ -23,7 +25,10 @@ class FileResult:
         if self.failure:
             return str(self.failure)
         written = " and ".join(map(str, targets.values()))
-        return "; ".join([f"{self.noise_words}, {self.seconds:.1f} s -> {written}", *self.notes])
+        removed = f", {Tally.total(list(self.removed)).describe()}" if self.removed else ""
+        return "; ".join(
+            [f"{self.noise_words}{removed}, {self.seconds:.1f} s -> {written}", *self.notes]
+        )
 
     def record(self, targets: Mapping[str, Path]) -> Record:
         source = {"input": self.job.source}
@@ -31,5 +36,6 @@ class FileResult:
             return {**source, "error": str(self.failure)}
         if self.is_skipped:
             return {**source, **targets, "skipped": True}
-        found = {"noise": self.noise, "notes": self.notes}
+        removed = [tally.to_record() for tally in self.removed]
+        found = {"noise": self.noise, "removed": removed, "notes": self.notes}
         return {**source, **found, **targets, "seconds": round(self.seconds, 3)}

@@ -33,6 +33,7 @@ class Settings:
     dtype: str | None
     workers: int | None
     overwrite: bool
+    outliers: str = "auto"
     text: str = ""
     """The version and all that decides a result. Files appear by digest, never by path."""
     arguments: tuple[str, ...] = ()
@@ -43,6 +44,7 @@ class Settings:
         options = {name: getattr(self, name) for name in ("sigma", "noise", "axes", "dtype")} | {
             "model": Path(self.model).name,
             "strength": None if self.strength == 1 else self.strength,
+            "outliers": self._chosen_outliers,
             "across": None if self.across == "Z" else self.across or "none",
         }
         model = load_model(self.model)
@@ -50,7 +52,14 @@ class Settings:
 
     def request(self, axes: str) -> Request:
         return Request(
-            axes, self.model, self.sigma, self.noise, self.strength, self.across, self.std
+            axes,
+            self.model,
+            self.sigma,
+            self.noise,
+            self.strength,
+            self.across,
+            self.std,
+            self.outliers,
         )
 
     def targets(self, job: Job) -> dict[str, Path]:
@@ -59,6 +68,10 @@ class Settings:
     @property
     def is_measured(self) -> bool:
         return self.sigma is None and isinstance(self.noise, str)
+
+    @property
+    def _chosen_outliers(self) -> str | None:
+        return None if self.outliers == "auto" else self.outliers
 
     def _describe(self) -> str:
         model, noise = self.model, self.noise
@@ -71,6 +84,7 @@ class Settings:
             "model": model,
             **({"noise": noise} if sigma is None else {"sigma": sigma}),
             "strength": self.strength,
+            "outliers": self._chosen_outliers,
             "across": self.across or "none",
             "axes": self.axes,
             "dtype": self.dtype,

@@ -6,7 +6,7 @@ pieces. A slab that is both, and too large for memory, passes through scratch fi
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from gpdenoise.engine import regions
 from gpdenoise.engine.problem import Problem, Solution
 from gpdenoise.engine.progress import Progress, shares
 from gpdenoise.engine.regions import Region
+from gpdenoise.engine.tally import Tally
 from gpdenoise.io.spool import Spool
 from gpdenoise.io.streams import BlockStream, Stored, Wanted, in_background
 
@@ -37,6 +38,8 @@ class Streamer:
     cluster: Cluster | None
     scratch: Path
     """The folder for nameless files."""
+    tallies: list[Tally] = field(default_factory=list)
+    """One for each block that has been written."""
 
     def probe(self) -> Array:
         """The values of a few tiles, spread through the stack and each denoised alone."""
@@ -56,11 +59,13 @@ class Streamer:
         def mean(wanted: Wanted) -> BlockStream:
             slabs = self._slabs(wanted)
             results = self._solved(slabs, wanted, store, progress)
+            self.tallies.clear()
             stds[:] = [Spool(self.scratch)] if self.problem.with_std else []
             for slab, columns in slabs:
                 means = Spool(self.scratch) if len(columns) > 1 else None
                 for column in columns:
-                    block, std = next(results)
+                    block, std, tallies = next(results)
+                    self.tallies.append(Tally.total(tallies))
                     if std is not None:
                         stds[0].add(column, std)
                     if means:

@@ -88,7 +88,7 @@ class _Reader:
 
 def _as_shown(solution: Solution, dtype: np.dtype, rgb: bool) -> list[Array]:
     """The mean, and any std."""
-    mean, std = solution
+    mean, std, _ = solution
     if rgb:
         mean = picture(np.empty((1, 1), dtype)).holding(mean).pixels
         std = None if std is None else np.sqrt(np.mean(std[..., :3] ** 2, axis=-1))

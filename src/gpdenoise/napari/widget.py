@@ -16,6 +16,7 @@ from superqt import ensure_main_thread
 
 from gpdenoise.api.denoising import Request
 from gpdenoise.engine.regions import Region
+from gpdenoise.engine.screening import POLICIES
 from gpdenoise.models.model import built_in_names
 from gpdenoise.napari import compute, layers
 from gpdenoise.napari.compute import Pyramids, Report
@@ -49,6 +50,11 @@ class Denoiser(widgets.Container):
         self.strength = widgets.FloatSpinBox(
             label="strength", value=1, min=0, max=10, step=0.1, tooltip="More is smoother"
         )
+        self.outliers = widgets.ComboBox(
+            label="outliers",
+            choices=POLICIES,
+            tooltip="Hot and dead pixels and cosmic rays: auto removes only what cannot be signal",
+        )
         self.axes = widgets.LineEdit(label="axes", tooltip=_AXES)
         self.across = widgets.ComboBox(
             label="across",
@@ -66,7 +72,9 @@ class Denoiser(widgets.Container):
         self.message.native.setTextFormat(Qt.TextFormat.PlainText)  # names are not markup
 
         fields = [self.layer, self.model, self.model_file, self.noise, self.sigma, self.strength]
-        form = widgets.Container(widgets=[*fields, self.axes, self.across, self.error_bars])
+        form = widgets.Container(
+            widgets=[*fields, self.outliers, self.axes, self.across, self.error_bars]
+        )
         buttons = [self.preview_button, self.run_button, self.cancel_button]
         row = widgets.Container(widgets=buttons, layout="horizontal", labels=False)
         form.margins = row.margins = (0, 0, 0, 0)
@@ -126,6 +134,7 @@ class Denoiser(widgets.Container):
             strength=self.strength.value,
             across=None if self.across.value == "none" else self.across.value,
             with_std=self.error_bars.value,
+            outliers=self.outliers.value,
         )
 
     def _start(self, *, preview: bool) -> None:

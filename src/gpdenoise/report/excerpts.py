@@ -166,7 +166,7 @@ def _crop(image: Denoised, place: Place, name: str, window: Window) -> Crop:
         values = read_pixels(samples_last(part))
         return np.where(np.isfinite(values), values, np.nan)
 
-    result = image.result(region) if image.is_held or not window[0].step else (None, None)
+    result = image.result(region)[:2] if image.is_held or not window[0].step else (None, None)
     after, std = (None if part is None else copied(part) for part in result)
     noise = image.noise[region].as_picture().model
     return Crop(name, window, copied(image.values[region]), after, std, noise)

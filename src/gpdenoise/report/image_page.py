@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpdenoise.api.denoising import Request
 from gpdenoise.arrays import Array
 from gpdenoise.report import charts, pages, pictures, residual
 from gpdenoise.report.excerpts import Crop, Plane
@@ -27,6 +28,8 @@ class ImagePage:
     command: str
     history: str
     planes: Sequence[Plane]
+    request: Request
+    """What was asked for, on which the advice depends."""
 
     def write(self, path: Path, *, overwrite: bool) -> None:
         sections = list(map(_section, self.planes))
