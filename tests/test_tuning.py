@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from skimage import data
 
 import gpdenoise
+from gpdenoise.engine.progress import unreported
 from gpdenoise.fitting.network import Tuning
 from gpdenoise.fitting.pieces import Piece
 from gpdenoise.fitting.trials import Trials
@@ -72,7 +73,9 @@ def test_a_short_tuning_gains_on_a_new_page_whatever_the_workers():
     pieces = [Piece(page(seed)[None], seed) for seed in range(6)]
     trials = Trials(pieces, lambda rng: Gaussian(40), BASE.tiling)
     one, two = (
-        Tuning(trials, workers, None).tuned(BASE.steps, np.arange(6), 1e6, np.random.default_rng(0))
+        Tuning(trials, workers, unreported).tuned(
+            BASE.steps, np.arange(6), 1e6, np.random.default_rng(0)
+        )
         for workers in (1, 2)
     )
     assert one == two
