@@ -131,7 +131,9 @@ def test_a_preview_covers_the_view_and_gives_way_to_the_run(viewer, panel, multi
     result = viewer.layers["a denoised"]
     assert_array_equal(result.level_shapes, source.level_shapes)
     finest = result.data[0] if multiscale else result.data
-    assert_array_equal(shown.data, finest[tuple(map(slice, corner, corner + shown.data.shape))])
+    assert_array_equal(
+        shown.data, finest[tuple(map(slice, corner, corner + shown.data.shape, strict=True))]
+    )
 
 
 def test_rgb_is_drawn_without_its_noise(viewer, panel):

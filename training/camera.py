@@ -48,7 +48,7 @@ def photograph(scene: Array, rng: Generator) -> tuple[Array, Array]:
 
 def _smoothed(noise: Array, clean: Array, rng: Generator) -> Array:
     """The camera's own denoiser: mostly in chroma, at fine scales, and where nothing goes on."""
-    luma = np.tensordot(_LUMA, noise, 1)
+    luma: Array = np.tensordot(_LUMA, noise, 1)
     chroma = _blur(noise - luma, log_uniform(rng, 0.5, 5))
     if rng.random() < 0.2:
         return luma + chroma

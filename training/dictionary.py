@@ -38,7 +38,8 @@ def lasso(X: Floats, atoms: Floats, penalty: float, iterations: int = 30) -> Flo
     rho = 8 * penalty
     gain = np.linalg.solve(atoms.T @ atoms + rho * np.eye(atoms.shape[1]), atoms.T)
     gain = gain.astype(np.float32)
-    codes = dual = np.zeros((len(X), len(atoms)), np.float32)
+    codes: Floats = np.zeros((len(X), len(atoms)), np.float32)
+    dual = codes
     for _ in range(iterations):
         unshrunk = (X - (codes - dual) @ atoms) @ gain + codes
         dual = unshrunk.clip(-penalty / rho, penalty / rho)

@@ -70,4 +70,4 @@ def _word(rng: Generator) -> str:
     kind, length = rng.random(), rng.integers(2, 9)
     word = "".join(rng.choice(list(string.digits) if kind < 0.06 else _LETTERS, length))
     word = word.upper() if kind > 0.97 else word.capitalize() if kind > 0.85 else word
-    return word + (rng.choice(list("..,,,:;-()?")) if rng.random() < 0.15 else "")
+    return word + (str(rng.choice(list("..,,,:;-()?"))) if rng.random() < 0.15 else "")

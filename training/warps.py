@@ -42,7 +42,7 @@ def _wall(rng: Generator, photo: Array, side: int) -> Array:
     y, x = np.ogrid[: 2 * side, : 2 * side]
     gains = rng.normal(rng.uniform(0.8, 2), rng.uniform(0, 0.25), (side, side, 1))
     wall = motif[y % height, x % width] * gains[y // height, x // width] + level
-    return slanted(rng, wall, side, log_uniform(rng, 1, rng.choice([1.5, 20])))
+    return slanted(rng, wall, side, log_uniform(rng, 1, float(rng.choice([1.5, 20]))))
 
 
 def built(rng: Generator, crop: Callable[[int], Array], side: int) -> Array:

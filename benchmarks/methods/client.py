@@ -41,7 +41,7 @@ class Worker:
                 pickle.dump((np.asarray(image), float(sigma)), self._process.stdin)
                 self._process.stdin.flush()
                 return pickle.load(self._process.stdout)
-        except (BrokenPipeError, EOFError):
+        except BrokenPipeError, EOFError:
             self._process.wait()
             raise RuntimeError(f"{self.name} failed; its own error is above") from None
 

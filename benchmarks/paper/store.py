@@ -18,7 +18,7 @@ KEPT = RUNS / "paper"
 _initial, _first = cache(initial_estimates), cache(first_steps)
 
 
-def keep(path: Path, make: Callable[[], Made], save: Callable[[Path, Made], object]) -> Path:
+def keep[Made](path: Path, make: Callable[[], Made], save: Callable[[Path, Made], object]) -> Path:
     """Make a file unless an earlier run did."""
     if not path.exists():
         made = make()

@@ -5,13 +5,11 @@ and migrate old files. A new field's default is what old files get, so it must k
 """
 
 from collections.abc import Callable
-from typing import TypeVar
 
-Part = TypeVar("Part", bound=type)
 PARTS: dict[str, type] = {}
 
 
-def part(name: str) -> Callable[[Part], Part]:
+def part[Part: type](name: str) -> Callable[[Part], Part]:
     """Let a model file hold this dataclass, under this name."""
 
     def register(cls: Part) -> Part:

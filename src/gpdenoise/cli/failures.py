@@ -4,12 +4,11 @@ import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from gpdenoise.cli.console import say
 from gpdenoise.io.errors import FileError, Quoted
 
-_Value = TypeVar("_Value")
 Words = tuple[str | Path, ...]
 
 
@@ -27,7 +26,7 @@ class Failure:
         return "".join(word.name if isinstance(word, Path) else word for word in kept) or "failed"
 
 
-def attempt(path: Path, work: Callable[..., _Value], *arguments: Any) -> _Value | Failure:
+def attempt[Value](path: Path, work: Callable[..., Value], *arguments: Any) -> Value | Failure:
     """What `work` gives for this file, or why it gives nothing."""
     try:
         return work(*arguments)
@@ -35,7 +34,9 @@ def attempt(path: Path, work: Callable[..., _Value], *arguments: Any) -> _Value 
         return Failure(explain(error, path))
 
 
-def attempt_aloud(path: Path, work: Callable[..., _Value], *arguments: Any) -> _Value | Failure:
+def attempt_aloud[Value](
+    path: Path, work: Callable[..., Value], *arguments: Any
+) -> Value | Failure:
     """`attempt`, with one line on standard error for a failure."""
     if isinstance(result := attempt(path, work, *arguments), Failure):
         say(path, result)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gpdenoise.noise import NoiseModel
 
 
-def parse_noise(text: str) -> "NoiseModel | str":
+def parse_noise(text: str) -> NoiseModel | str:
     """A kind to measure, or the model in a JSON file: alone, or as `--json` prints it."""
     from gpdenoise.noise.measure import KINDS
     from gpdenoise.noise.models import NoiseModel
@@ -81,7 +81,7 @@ def noise(inputs: tuple[Path, ...], kind: str, axes: str | None, as_json: bool) 
     return exit_status(results)
 
 
-def _measure_file(path: Path, kind: str, axes: str | None) -> "list[NoiseModel]":
+def _measure_file(path: Path, kind: str, axes: str | None) -> list[NoiseModel]:
     from gpdenoise.api.checks import as_axes
     from gpdenoise.api.measuring import measure
     from gpdenoise.cli import paths

@@ -72,7 +72,7 @@ class Job(NamedTuple):
         targets = {"output": self.target} | ({"std": self.std_target} if std else {})
         return targets | ({"report": self.report_target} if report else {})
 
-    def absolute(self) -> "Job":
+    def absolute(self) -> Job:
         return Job(self.source.absolute(), self.target.absolute())
 
 

@@ -39,7 +39,7 @@ class Settings:
     arguments: tuple[str, ...] = ()
     """The options that would repeat the run, likewise without paths."""
 
-    def loaded(self) -> "Settings":
+    def loaded(self) -> Settings:
         """With the model and the text filled in, so that no other file is needed."""
         options = {name: getattr(self, name) for name in ("sigma", "noise", "axes", "dtype")} | {
             "model": Path(self.model).name,

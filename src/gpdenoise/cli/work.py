@@ -65,7 +65,10 @@ def work(
     loaded = in_background(partial(denoise.load, settings=settings, stream_all=bool(cluster)), left)
     reports = shares(share_of(bar, done, total - done, total), list(left.values()))
     computed = map(
-        lambda unit, report: denoise.compute(unit, settings, report, cluster), loaded, reports
+        lambda unit, report: denoise.compute(unit, settings, report, cluster),
+        loaded,
+        reports,
+        strict=True,
     )
     for _ in in_background(lambda unit: finish(denoise.save(unit, settings)), computed):
         pass

@@ -21,7 +21,7 @@ def solve_lazily(image: Any, problem: Problem, workers: int | None = None) -> So
         unit = [
             1 if letter in "YX" else n for letter, n in zip(grid.axes.letters, unit, strict=True)
         ]
-    cuts = list(map(_spaced, grid.cuts(math.prod(image.chunksize), unit), grid.reach))
+    cuts = list(map(_spaced, grid.cuts(math.prod(image.chunksize), unit), grid.reach, strict=True))
     chunks = tuple(tuple(np.diff(along).tolist()) for along in cuts)
     depth = {axis: reach for axis, reach in enumerate(grid.reach) if len(chunks[axis]) > 1}
     windows = da.overlap.overlap(image.rechunk(chunks), depth, "none", allow_rechunk=False)

@@ -21,7 +21,7 @@ class Pipeline:
     steps: tuple[Step, ...]
     tiling: Tiling
     error_bars: ErrorBars | None = None  # of the last step's estimate
-    across: "Pipeline | None" = None  # refines a plane of a stack, given its neighbours
+    across: Pipeline | None = None  # refines a plane of a stack, given its neighbours
 
 
 class Solved(NamedTuple):

@@ -30,7 +30,7 @@ class Solution(NamedTuple):
     # A `Tally` on the last axis, for each plane of a whole block. A part has none.
     tallies: Array = np.zeros((0, len(Tally._fields)))
 
-    def part(self, index: Region | int) -> "Solution":
+    def part(self, index: Region | int) -> Solution:
         return Solution(self.mean[index], None if self.std is None else self.std[index])
 
 

@@ -30,7 +30,7 @@ def within(region: Region, outer: Region) -> Region:
 
 def grown(unit: Sequence[int], shape: Sequence[int], samples: float) -> list[int]:
     """The shape of a block of whole units, with about so many samples. Later axes fill first."""
-    block = list(map(min, unit, shape))
+    block = list(map(min, unit, shape, strict=True))
     for axis in reversed(range(len(shape))):
         block[axis] = min(block[axis] * max(1, int(samples / math.prod(block))), shape[axis])
     return block

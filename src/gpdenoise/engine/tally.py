@@ -24,7 +24,7 @@ class Tally(NamedTuple):
     roughness_left: float = 0
 
     @classmethod
-    def of_tile(cls, tile: Screened, mean: Array, core: Region) -> "Tally":
+    def of_tile(cls, tile: Screened, mean: Array, core: Region) -> Tally:
         rows, columns = core
         step = max((rows.stop - rows.start) // _ROWS_READ, 1) | 1  # odd, to meet no lattice
         read = slice(None), slice(rows.start, rows.stop, step), columns
@@ -36,7 +36,7 @@ class Tally(NamedTuple):
         return cls(int(tile.replaced[core].sum()), *(step * float(s) for s in sums))
 
     @classmethod
-    def total(cls, tallies: Array | list["Tally"]) -> "Tally":
+    def total(cls, tallies: Array | list[Tally]) -> Tally:
         return cls(*np.reshape(tallies, (-1, len(cls._fields))).sum(0).tolist())
 
     @property

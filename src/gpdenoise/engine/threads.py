@@ -8,15 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from gpdenoise.cancelling import cancellation, stop_if_cancelled
 from gpdenoise.engine.progress import Progress, unreported
-
-_Job = TypeVar("_Job")
-_Result = TypeVar("_Result")
 
 
 def core_count() -> int:
@@ -68,15 +65,15 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_process.reset)
 
 
-def run_all(
-    work: Callable[[_Job], _Result],
-    jobs: Sequence[_Job],
+def run_all[Job, Result](
+    work: Callable[[Job], Result],
+    jobs: Sequence[Job],
     workers: int | None,
     progress: Progress = unreported,
-) -> list[_Result]:
+) -> list[Result]:
     """Each job's result. By default use all cores, but one in a worker process: it has siblings."""
 
-    def collected(results: Iterable[_Result]) -> list[_Result]:
+    def collected(results: Iterable[Result]) -> list[Result]:
         done = []
         for result in results:
             done.append(result)
@@ -90,7 +87,7 @@ def run_all(
         workers = 1 if multiprocessing.parent_process() else core_count()
     cancelled = threading.Event()
 
-    def on_a_core(job: _Job) -> _Result:
+    def on_a_core(job: Job) -> Result:
         cancellation.set(cancelled)
         with _process.cores:
             stop_if_cancelled()

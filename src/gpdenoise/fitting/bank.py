@@ -102,7 +102,7 @@ class BankPlan:
         )
         # The slides assign a patch by its likelihood alone, which also keeps the sizes even.
         found = Mixture(np.full(count, 1 / count), found.means, found.covariances)
-        labels = found.classify(codes)
+        labels: Array = found.classify(codes)
         sizes = np.bincount(labels, minlength=count)
         used = sizes > 0
         labels = used.cumsum()[labels]

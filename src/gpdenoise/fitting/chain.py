@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from gpdenoise.engine.pipeline import Pipeline
 from gpdenoise.engine.progress import Progress, unreported
@@ -13,8 +13,6 @@ from gpdenoise.fitting.samples import Plan, Sample
 from gpdenoise.models.model import Model
 from gpdenoise.steps import Step, estimates
 from gpdenoise.steps.gp.inductive import Inductive
-
-_Sample = TypeVar("_Sample", bound=Sample)
 
 
 @dataclass
@@ -36,7 +34,9 @@ class Chain:
             )
         return self
 
-    def caught_up(self, samples: Sequence[_Sample], stop: int | None = None) -> Sequence[_Sample]:
+    def caught_up[Kind: Sample](
+        self, samples: Sequence[Kind], stop: int | None = None
+    ) -> Sequence[Kind]:
         """The samples, each now with the estimate of every step, or of those before `stop`."""
         steps = self.steps[:stop]
 

@@ -37,7 +37,7 @@ def fit_guard(stage: Inductive, generic: int, trials: Sequence[Trial], rng: Gene
                 cell_means(x).ravel() for x in (change**2, change * miss, miss**2 - own_noise)
             )
             # Relative errors, so that the loss is close to decibels.
-            weight = _FOREIGN_WEIGHT**trial.is_foreign / (max(c.mean(), 0) + 0.02)
+            weight = _FOREIGN_WEIGHT**trial.is_foreign / (max(float(c.mean()), 0) + 0.02)
             columns.append([a, b, c, np.full_like(a, weight), np.full_like(a, floor)])
     x, (a, b, c, weights, floors) = np.concatenate(seen), np.hstack(columns)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import softmax
 
-from gpdenoise.arrays import Array, Floats, Indices
+from gpdenoise.arrays import Array, Floats
 from gpdenoise.steps.mixture import Mixture
 
 _NEGLIGIBLE = 1e-4  # a smaller responsibility is dropped, which leaves a few for each sample
@@ -65,7 +65,7 @@ def _closeness(samples: Floats, seeds: Floats, zero_mean: bool) -> Floats:
     return (samples - centre) @ (seeds - centre).T - np.square(seeds - centre).sum(axis=1) / 2
 
 
-def _wholly(labels: Indices, n_components: int) -> Iterator[Membership]:
+def _wholly(labels: Array, n_components: int) -> Iterator[Membership]:
     ends = np.bincount(labels, minlength=n_components).cumsum()
     for chosen in np.split(np.argsort(labels, kind="stable"), ends[:-1]):
         yield chosen, np.ones(len(chosen))

@@ -82,7 +82,9 @@ class Tuning:
         """One part's crops, in batches of one shape."""
         by_shape, pixels = defaultdict(list), 0
         while pixels < _PART_PIXELS:
-            crop = self.trials.crop(rng.choice(chosen), _SIDE, rng.random() < _FOREIGN_SHARE, rng)
+            crop = self.trials.crop(
+                int(rng.choice(chosen)), _SIDE, rng.random() < _FOREIGN_SHARE, rng
+            )
             by_shape[crop.truth.shape].append(crop)
             pixels += crop.truth[0].size
         return by_shape.values()

@@ -41,7 +41,7 @@ class Piece(NamedTuple):
     def area(self) -> int:
         return self.pixels[0].size
 
-    def cropped(self, rows: slice, columns: slice) -> "Piece":
+    def cropped(self, rows: slice, columns: slice) -> Piece:
         """A copy, so that the whole example can be freed."""
 
         def crop(values: Array) -> Array:

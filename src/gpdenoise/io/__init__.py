@@ -1,6 +1,6 @@
 """Image files: arrays, axes and metadata in, and the same out.
 
-A format is one module that defines a `Format`, and an entry in `FORMATS`.
+A format is one module that defines a `Format`, and an entry in `registry.FORMATS`.
 """
 
 import re
@@ -10,17 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpdenoise.atomic import written_whole
-from gpdenoise.io.bmp import BMP
 from gpdenoise.io.document import Document, Format, History, Metadata, open_unzipped
 from gpdenoise.io.errors import CAMERA_RAW, FileError, decoding, require
-from gpdenoise.io.extras import DICOM, FITS, NIFTI, ZARR, dicom_volumes, is_zarr
+from gpdenoise.io.extras import DICOM, ZARR, dicom_volumes, is_zarr
 from gpdenoise.io.image import UNSCALED, Image, picture
 from gpdenoise.io.jpeg import JPEG
-from gpdenoise.io.npy import NPY
 from gpdenoise.io.png import PNG
-from gpdenoise.io.pnm import PNM
+from gpdenoise.io.registry import FORMATS
 from gpdenoise.io.tiff import TIFF
-from gpdenoise.io.webp import WEBP
 
 __all__ = [
     "FORMATS",
@@ -51,8 +48,6 @@ __all__ = [
     "write",
 ]
 
-# DICOM comes before TIFF, whose header its preamble may imitate.
-FORMATS = (PNG, JPEG, DICOM, TIFF, WEBP, BMP, PNM, NIFTI, FITS, NPY, ZARR)
 FORMAT_NAMES = ", ".join(format.name for format in FORMATS[:-1]) + f" or {FORMATS[-1].name}"
 STREAM_ABOVE = 2**28  # bytes of result
 

@@ -50,7 +50,7 @@ class Metadata:
 class Document:
     """A file's images and metadata."""
 
-    format: "Format"
+    format: Format
     images: list[Image] = field(default_factory=list)
     metadata: Metadata = field(default_factory=Metadata)
     native: list[tuple[str, Any]] = field(default_factory=list)

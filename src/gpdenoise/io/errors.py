@@ -40,7 +40,7 @@ def decoding(what: str) -> Iterator[None]:
     """Turn whatever a decoder raises for a damaged file into one line."""
     try:
         yield
-    except (FileError, MemoryError, FileNotFoundError, NotADirectoryError, PermissionError):
+    except FileError, MemoryError, FileNotFoundError, NotADirectoryError, PermissionError:
         raise
     except Exception as error:
         cause = Quoted(f" ({' '.join(str(error).split())})")

@@ -86,7 +86,7 @@ class Image:
         samples = samples[..., 0] if samples.shape[2:] == (1,) else samples
         return np.ascontiguousarray(samples, samples.dtype.newbyteorder("="))
 
-    def with_axes(self, axes: str) -> "Image":
+    def with_axes(self, axes: str) -> Image:
         """The same array, with its axes named otherwise."""
         shape = self.pixels.shape
         if len(axes) != len(shape):
@@ -95,7 +95,7 @@ class Image:
             return replace(self, axes=axes, colour="RGB", sample_axis=self.sample_axis or -1)
         return replace(self, axes=axes)
 
-    def portable(self) -> "Image":
+    def portable(self) -> Image:
         """This image for another format, which knows nothing of its scaling."""
         image = replace(self, native=None, rescale=None)
         if self.rescale is None:
@@ -112,7 +112,7 @@ class Image:
             return np.iinfo(dtype).max / self.white
         return 1.0
 
-    def holding(self, values: Array, dtype: str | None = None) -> "Image":
+    def holding(self, values: Array, dtype: str | None = None) -> Image:
         """This image with new `values`, rounded and saturated to `dtype` or to its own type."""
         scale, new = self.scale_to(dtype), self._retyped(dtype)
         levels = np.asarray(values)
@@ -134,7 +134,7 @@ class Image:
         is_narrow = self.pixels.itemsize <= 2 and abs(intercept / slope) <= 2**17
         return self.pixels.astype(np.float32 if is_narrow else np.float64) * slope + intercept
 
-    def _retyped(self, dtype: str | None) -> "Image":
+    def _retyped(self, dtype: str | None) -> Image:
         """What describes this image as `dtype`, without its pixels."""
         if dtype is None or (self.rescale and dtype == self.pixels.dtype.name):
             return self

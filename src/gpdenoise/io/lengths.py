@@ -16,6 +16,6 @@ def in_metres(sides: Any, unit: Any) -> tuple[float, float] | None:
     """A height and a width; None if they are missing or odd, which is no reason to fail."""
     try:
         height, width = (float(side) * _METRES[unit] for side in sides)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return None
     return (height, width) if height > 0 and 0 < height * width < math.inf else None

@@ -2,7 +2,6 @@
 
 import threading
 from io import BytesIO
-from typing import TypeVar
 
 import PIL.Image
 from PIL.ImageFile import ImageFile
@@ -10,11 +9,10 @@ from PIL.ImageFile import ImageFile
 from gpdenoise.io.errors import check_size
 from gpdenoise.io.image import Image
 
-Opened = TypeVar("Opened", bound=ImageFile)
 _limit_lock = threading.Lock()
 
 
-def open_as(plugin: type[Opened], stream: BytesIO) -> Opened:
+def open_as[Opened: ImageFile](plugin: type[Opened], stream: BytesIO) -> Opened:
     # Pillow's own limit is below a 200-megapixel photo, and can be lifted only globally.
     with _limit_lock:
         limit, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, None

@@ -21,7 +21,7 @@ def _edges(fine: int, coarse: int) -> Array:
 
 def shrink(fine: Any, coarse: Any, unit: tuple[int, ...]) -> None:
     """Fill `coarse` with the means of `fine`, in regions that are multiples of `unit`."""
-    edges = list(map(_edges, fine.shape, coarse.shape))
+    edges = list(map(_edges, fine.shape, coarse.shape, strict=True))
     room = _REGION_SAMPLES * math.prod(coarse.shape) / math.prod(fine.shape)
     block = regions.grown(unit, coarse.shape, room)
     for region in regions.between(regions.even_cuts(block, regions.whole(coarse.shape))):

@@ -61,7 +61,7 @@ class Stored(Streamed):
         with decoding("a whole stack"):
             return self.read(region).astype(self.dtype, copy=False)[squeeze]
 
-    def astype(self, dtype: Any) -> "Stored":
+    def astype(self, dtype: Any) -> Stored:
         return replace(self, dtype=np.dtype(dtype))
 
 

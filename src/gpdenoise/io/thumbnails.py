@@ -25,7 +25,7 @@ def clean_exif(exif: bytes, document: Document) -> bytes | None:
         # The thumbnail's directory hangs from a link that follows the first one's entries.
         (first,) = struct.unpack_from(f"{parsed.endian}I", exif, 4)
         (entries,) = struct.unpack_from(f"{parsed.endian}H", exif, first)
-    except (SyntaxError, struct.error):
+    except SyntaxError, struct.error:
         document.drop("damaged EXIF")
         return None
     spans = [match.span() for match in _JPEG.finditer(exif)]

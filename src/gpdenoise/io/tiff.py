@@ -84,7 +84,7 @@ def _read(path: Path, stream_above: float = math.inf) -> Document:
         streamed = [is_large and tiff_pages.can_stream(series) for series in chosen]
         held = [series for series, on_disk in zip(chosen, streamed, strict=True) if not on_disk]
         check_size(sum(series.size // series.keyframe.samplesperpixel for series in held))
-        document.images = list(map(partial(_read_series, document), chosen, streamed))
+        document.images = list(map(partial(_read_series, document), chosen, streamed, strict=True))
         size = _pixel_size(tiff)
     if not document.images:
         raise FileError("holds only previews; export the full image")

@@ -48,7 +48,7 @@ def visible_region(layer: Image, viewer: Viewer) -> Region:
     starts, stops = corners.min(0).clip(0), np.minimum(corners.max(0) + 1, shape[: layer.ndim])
     if (starts >= stops).any():
         raise ValueError(f"{layer.name} is out of view; move to it, or choose another layer")
-    region = tuple(map(slice, starts.tolist(), stops.tolist()))
+    region = tuple(map(slice, starts.tolist(), stops.tolist(), strict=True))
     return region + (slice(0, shape[-1]),) * layer.rgb
 
 

@@ -30,7 +30,7 @@ class Blocks(NamedTuple):
     def is_grey_as_colour(self) -> bool:
         return len(self.level) == 3 and self.level.size > 0 and not np.ptp(self.level, axis=0).any()
 
-    def in_planes(self) -> "Blocks":
+    def in_planes(self) -> Blocks:
         """As luma and chroma, all with the mean of the channels for their level."""
         mix = Mix(opponent_basis(np.ones(len(self.level))).astype(np.float32))
         return self._replace(

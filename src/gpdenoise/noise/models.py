@@ -35,7 +35,7 @@ class NoiseModel(ABC):
     # What its JSON record holds beside the kind, and which of those a reader may do without.
     recorded: ClassVar[tuple[str, ...]] = ("sigma",)
     optional: ClassVar[tuple[str, ...]] = ()
-    _by_kind: ClassVar[dict[str, type["NoiseModel"]]] = {}
+    _by_kind: ClassVar[dict[str, type[NoiseModel]]] = {}
     sigma: Parameter
 
     def __init_subclass__(cls) -> None:
@@ -99,7 +99,7 @@ class NoiseModel(ABC):
         return (values.ravel() if is_list else values).tolist()
 
     @staticmethod
-    def from_record(record: object) -> "NoiseModel":
+    def from_record(record: object) -> NoiseModel:
         """The model, of any kind, that `to_record` gave this for."""
         kinds = NoiseModel._by_kind
         kind = record.get("kind") if isinstance(record, dict) else None

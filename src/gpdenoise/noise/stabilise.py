@@ -25,7 +25,7 @@ class Stabiliser:
         self.missing = ~np.isfinite(pixels)
         self.exact = np.ptp(pixels, axis=(1, 2), keepdims=True) == 0  # no noise to remove
         if self.missing.any():
-            pixels = np.array(list(map(_filled, pixels, self.missing)))
+            pixels = np.array(list(map(_filled, pixels, self.missing, strict=True)))
         self.pixels = pixels
         self.values = pixels  # after the transforms so far
         self.sigma = np.ones(len(pixels))  # the typical noise of each sample
@@ -65,7 +65,9 @@ class Stabiliser:
             bound = extreme(self.pixels, axis=(1, 2), keepdims=True)
             std = std_at(bound)
             reach = std.mean((1, 2))
-            piled = np.array(list(map(_piles_up, self.pixels, bound.ravel(), reach)))[:, None, None]
+            piled = np.array(list(map(_piles_up, self.pixels, bound.ravel(), reach, strict=True)))[
+                :, None, None
+            ]
             if piled.any():
                 unit = sign * np.where(std > 0, std, std.max())
                 bound = np.where(piled, bound, bound - 10 * unit.mean((1, 2), keepdims=True))

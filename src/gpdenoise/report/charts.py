@@ -42,7 +42,11 @@ def chart(pairs: Sequence[Pair], y_range: tuple[float, float] = (0, 0)) -> Chart
     series = [
         Series(*(list(zip(across(pair.x), up(y), strict=True)) for y in pair[1:])) for pair in pairs
     ]
-    return Chart(list(map(Tick, across(xs), xs)), list(map(Tick, up(ys), ys)), series)
+    return Chart(
+        list(map(Tick, across(xs), xs, strict=True)),
+        list(map(Tick, up(ys), ys, strict=True)),
+        series,
+    )
 
 
 def _ticks(values: Array) -> Array:

@@ -32,13 +32,13 @@ def summary_of(path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
             found = _SUMMARY.search(b"".join(file.readline(2**24) for _ in range(_HEAD_LINES)))
         summary = json.loads(found[1]) if found else {}
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return summary if isinstance(summary, dict) else {}
 
 
 @cache
-def _environment() -> "jinja2.Environment":
+def _environment() -> jinja2.Environment:
     import jinja2  # A run without a report does not wait for it.
 
     environment = jinja2.Environment(

@@ -36,7 +36,7 @@ class Observed(NamedTuple):
     photons: Photons | None = None
 
     @classmethod
-    def white(cls, planes: Planes) -> "Observed":
+    def white(cls, planes: Planes) -> Observed:
         return cls(planes, np.zeros((len(planes), len(OCTAVES)), np.float32))
 
 

@@ -54,10 +54,10 @@ class Groups(NamedTuple):
     counts: Indices
 
     @classmethod
-    def of_one(cls, positions: Indices) -> "Groups":
+    def of_one(cls, positions: Indices) -> Groups:
         return cls(positions[:, None], np.ones(len(positions), np.int32))
 
-    def every(self, stride: int) -> "Groups":
+    def every(self, stride: int) -> Groups:
         return Groups(self.positions[::stride], self.counts[::stride])
 
     def runs(self) -> Iterator[tuple[Indices, Indices]]:

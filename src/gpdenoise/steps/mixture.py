@@ -35,7 +35,7 @@ class Mixture:
         log_volumes = np.log(np.sqrt(2 * np.pi) * L.diagonal(axis1=1, axis2=2)).sum(axis=1)
         return (np.log(self.weights) - log_volumes).astype(np.float32) - distances.T / 2
 
-    def with_noise(self, noise_var: float) -> "Mixture":
+    def with_noise(self, noise_var: float) -> Mixture:
         """The mixture that the samples follow once white noise is added."""
         spread = self.covariances + noise_var * np.eye(self.means.shape[1])
         return Mixture(self.weights, self.means, spread)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import helper
 
-from gpdenoise.arrays import Floats
+from gpdenoise.arrays import Array, Floats
 from gpdenoise.fitting.tuning import graphs
 from gpdenoise.fitting.tuning.operators import OPERATORS
 from gpdenoise.steps.network import session
@@ -55,7 +55,8 @@ class Tunable:
             values[output], backward = operator(*map(values.get, inputs), **options)
             tape.append((backward, inputs, output))
         error = values[output] - _channels_last(truth)
-        slopes = {output: error / (np.square(error).mean((1, 2, 3), keepdims=True) + LOSS_FLOOR)}
+        loss = np.square(error).mean((1, 2, 3), keepdims=True) + LOSS_FLOOR
+        slopes: dict[str, Array] = {output: error / loss}
         while tape:
             backward, inputs, output = tape.pop()
             for name, slope in zip(inputs, backward(slopes.pop(output)), strict=False):

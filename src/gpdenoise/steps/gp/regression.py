@@ -21,7 +21,7 @@ class Sums:
     yy: Array  # one for each output
 
     @classmethod
-    def zeros(cls, clusters: int, inputs: int, outputs: int) -> "Sums":
+    def zeros(cls, clusters: int, inputs: int, outputs: int) -> Sums:
         shapes = (), (inputs, inputs), (inputs, outputs), (outputs,)
         return cls(*(np.zeros((clusters, *shape)) for shape in shapes))
 
@@ -31,7 +31,7 @@ class Sums:
         self.xy[cluster] += x.T @ y
         self.yy[cluster] += np.square(y).sum(0)
 
-    def pooled(self, clusters: slice) -> "Sums":
+    def pooled(self, clusters: slice) -> Sums:
         """The sums of these clusters taken as one."""
         return Sums(*(part[clusters].sum(0) for part in (self.count, self.xx, self.xy, self.yy)))
 
@@ -48,7 +48,7 @@ class WeightPosterior:
     covariance: Array  # over the variance of the regression's residual
 
     @classmethod
-    def given(cls, sums: Sums, prior_mean: Array, ridge: Array) -> "WeightPosterior":
+    def given(cls, sums: Sums, prior_mean: Array, ridge: Array) -> WeightPosterior:
         """`ridge` is the residual's variance over each weight's prior variance."""
         covariance = np.linalg.inv(sums.xx + np.diag(ridge))
         return cls(prior_mean + covariance @ (sums.xy - sums.xx @ prior_mean), covariance)
