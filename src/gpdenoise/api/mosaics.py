@@ -1,0 +1,85 @@
+"""Measuring and posing for a colour filter mosaic, given as (site, ..., y, x)."""
+
+import math
+from dataclasses import fields, replace
+
+import numpy as np
+
+from gpdenoise.api import checks
+from gpdenoise.api.denoising import Request, pose
+from gpdenoise.api.measuring import estimate_noise
+from gpdenoise.arrays import Array
+from gpdenoise.engine.mosaic import MosaicProblem
+from gpdenoise.engine.problem import Problem
+from gpdenoise.engine.sites import Blocks, join
+from gpdenoise.noise import Gaussian, NoiseModel, PoissonGaussian
+
+_WINDOW, _WINDOWS = 256, 4  # pixels a side, and how many along a side, that are measured in grey
+_TINT_BLUR = 2  # so wide that the noise stays nearly white
+_TEXTURE = 1.15  # of the variance: by more than this, two measures do not differ by chance
+
+
+def pose_mosaic(sites: Array, pattern: str, request: Request) -> tuple[Problem, NoiseModel]:
+    """As `pose`. Sites help each other if they have three colours and white noise."""
+    if request.sigma is None and isinstance(request.noise, str):
+        request = replace(
+            request, noise=measure_mosaic(sites, pattern, request.axes, request.noise)
+        )
+    problem, noise = pose(sites, request)
+    is_white = isinstance(noise, Gaussian | PoissonGaussian)
+    if len(set(pattern)) != 3 or not is_white or not request.strength:
+        return problem, noise
+    posed = {field.name: getattr(problem, field.name) for field in fields(problem) if field.init}
+    return MosaicProblem(**posed, pattern=pattern), noise
+
+
+def measure_mosaic(sites: Array, pattern: str, axes: str | None, kind: str = "auto") -> NoiseModel:
+    """A sensor's photon and read noise, unless another kind is asked for."""
+    if kind not in ("auto", "poisson"):
+        return estimate_noise(sites, kind, axes=axes)
+    # Frames share their noise, unless they are unrelated.
+    shape = checks.as_axes(axes, sites).shape_along("IC")
+    parameters = np.zeros((3, *shape))
+    for place in np.ndindex(*shape[1:-2]):
+        frame = np.where(np.equal(shape[1:-2], 1), np.floor_divide(sites.shape[1:-2], 2), place)
+        for site, model in enumerate(_measure_frame(sites[:, *map(int, frame)], pattern)):
+            parameters[:, site, *place, 0, 0] = model.gain, model.sigma, model.offset
+    return PoissonGaussian(*parameters)
+
+
+def _measure_frame(sites: Array, pattern: str) -> list[PoissonGaussian]:
+    """Each colour has its own noise, as some cameras apply their white balance to the mosaic.
+
+    But fine texture aliases in a site's few pixels, and passes for noise. It hardly does in the
+    grey picture at full resolution, whose noise serves all sites if it is clearly the lower.
+    """
+    by_colour = {
+        colour: _photon_noise(sites[[letter == colour for letter in pattern]])
+        for colour in set(pattern)
+    }
+    own, blocks = [by_colour[letter] for letter in pattern], Blocks(pattern)
+    windows = [part for part in _windows(sites) if np.isfinite(part).all()]
+    if not windows:
+        return own
+    shared = _photon_noise(
+        np.array([join(part - blocks.tint(part, _TINT_BLUR)) for part in windows])
+    )
+    levels = np.array(windows)[..., ::4, ::4].swapaxes(0, 1)
+    apart = np.mean([model.variance(level) for model, level in zip(own, levels, strict=True)])
+    return [shared] * len(own) if apart > _TEXTURE * shared.variance(levels).mean() else own
+
+
+def _photon_noise(planes: Array) -> PoissonGaussian:
+    model = estimate_noise(planes, "poisson", axes="TYX")
+    assert isinstance(model, PoissonGaussian)
+    return model
+
+
+def _windows(sites: Array) -> list[Array]:
+    """Parts that are spread over a frame, or all of a small one but its last, unfilled cells."""
+    side, spans = _WINDOW // math.isqrt(len(sites)), []
+    for length in (max(length - 1, 1) for length in sites.shape[1:]):
+        count = min(max(length // side, 1), _WINDOWS)
+        size = side if count == _WINDOWS else length // count
+        spans.append([slice(i * length // count, i * length // count + size) for i in range(count)])
+    return [sites[:, rows, columns] for rows in spans[0] for columns in spans[1]]
