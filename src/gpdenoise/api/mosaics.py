@@ -11,7 +11,7 @@ from gpdenoise.api.measuring import estimate_noise
 from gpdenoise.arrays import Array
 from gpdenoise.engine.mosaic import MosaicProblem
 from gpdenoise.engine.problem import Problem
-from gpdenoise.engine.sites import Blocks, join
+from gpdenoise.engine.sites import Blocks, as_seen, join
 from gpdenoise.noise import Gaussian, NoiseModel, PoissonGaussian
 
 _WINDOW, _WINDOWS = 256, 4  # pixels a side, and how many along a side, that are measured in grey
@@ -21,6 +21,7 @@ _TEXTURE = 1.15  # of the variance: by more than this, two measures do not diffe
 
 def pose_mosaic(sites: Array, pattern: str, request: Request) -> tuple[Problem, NoiseModel]:
     """As `pose`. Sites help each other if they have three colours and white noise."""
+    pattern = as_seen(pattern, sites)
     if request.sigma is None and isinstance(request.noise, str):
         request = replace(
             request, noise=measure_mosaic(sites, pattern, request.axes, request.noise)
@@ -37,6 +38,7 @@ def measure_mosaic(sites: Array, pattern: str, axes: str | None, kind: str = "au
     """A sensor's photon and read noise, unless another kind is asked for."""
     if kind not in ("auto", "poisson"):
         return estimate_noise(sites, kind, axes=axes)
+    pattern = as_seen(pattern, sites)
     # Frames share their noise, unless they are unrelated.
     shape = checks.as_axes(axes, sites).shape_along("IC")
     parameters = np.zeros((3, *shape))

@@ -10,6 +10,8 @@ from scipy.ndimage import gaussian_filter
 
 from gpdenoise.arrays import Array
 
+_RUN = 16  # sites in a row, whose mean has little noise
+
 
 def split(frames: Array, pattern: str) -> Array:
     """(..., y, x) as (site, ..., y, x). Sites that the frame cuts short are padded with NaN."""
@@ -30,6 +32,20 @@ def join(sites: Array, shape: tuple[int, ...] | None = None) -> Array:
         target = frames[..., y::side, x::side]
         target[...] = site[..., : target.shape[-2], : target.shape[-1]]
     return frames
+
+
+def as_seen(pattern: str, sites: Array) -> str:
+    """A Bayer pattern with its rows swapped, if the greens clearly lie on the other diagonal.
+
+    Programs disagree on which row and column of a FITS frame its pattern starts from.
+    """
+    if len(pattern) != 4 or min(sites.shape[-2:]) < _RUN:
+        return pattern
+    rows = sites[..., :: max(sites.shape[-2] // 256, 1), : sites.shape[-1] // _RUN * _RUN]
+    runs = rows.reshape(4, -1, _RUN).mean(2)
+    falling, rising = np.nansum(np.abs(runs[:2] - runs[:1:-1]), axis=1)
+    stated, other = (falling, rising) if pattern[0] == pattern[3] else (rising, falling)
+    return pattern[2:] + pattern[:2] if 2 * other < stated else pattern
 
 
 class Blocks:
