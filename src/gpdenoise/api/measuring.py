@@ -7,6 +7,7 @@ from gpdenoise.api import checks
 from gpdenoise.arrays import Array
 from gpdenoise.engine.axes import Axes
 from gpdenoise.engine.excerpt import excerpt
+from gpdenoise.engine.screening.excerpts import measurable
 from gpdenoise.engine.threads import serial_blas
 from gpdenoise.noise import measure as measurement
 from gpdenoise.noise.measure import KINDS
@@ -57,7 +58,7 @@ def measure(image: Array, axes: Axes, kind: str) -> NoiseModel:
     with serial_blas():
         for place in np.ndindex(shape):
             fixed = {axis: i for axis, i in enumerate(place) if axes.letters[axis] in "IC"}
-            models.append(measurement.measure(excerpt(image, axes, fixed), kind))
+            models.append(measurement.measure(measurable(excerpt(image, axes, fixed)), kind))
     first = models[0]
     if len(models) > 1 and not (first.is_joinable and all(m.kind == first.kind for m in models)):
         return Separate(tuple(models), np.arange(len(models)).reshape(shape))

@@ -5,8 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpdenoise.arrays import Array
+from gpdenoise.engine.screening.blanks import blanks
+from gpdenoise.engine.screening.impulses import impulses
+from gpdenoise.engine.screening.sentinels import sentinels
+from gpdenoise.engine.screening.specks import specks
+from gpdenoise.engine.screening.surroundings import interpolated
 
 POLICIES = ("auto", "keep", "remove")
+_LEAST_SIDE = 8  # a narrower tile says too little of what is usual
 
 
 class Screened(NamedTuple):
@@ -14,15 +20,41 @@ class Screened(NamedTuple):
 
     pixels: Array  # with outliers replaced, and NaN where a pixel is held back
     given: Array
-    held: Array  # (y, x): comes back as it was given
+    held: Array  # (sample, y, x): comes back as it was given
     replaced: Array  # (y, x)
 
     def restored(self, mean: Array, std: Array | None) -> tuple[Array, Array | None]:
         """The tile's result, from that of `pixels`."""
-        return mean, std
+        if not self.held.any():
+            return mean, std
+        exact = None if std is None else np.where(self.held, 0, std)
+        return np.where(self.held, self.given, mean), exact
 
 
 def screen(pixels: Array, outliers: str) -> Screened:
     """A pure function of float64 (sample, y, x) pixels and one of the `POLICIES`."""
-    nowhere = np.zeros(pixels.shape[1:], bool)
-    return Screened(pixels, pixels, nowhere, nowhere)
+    tile = Screened(pixels, pixels, np.zeros(pixels.shape, bool), np.zeros(pixels.shape[1:], bool))
+    if min(pixels.shape[1:]) < _LEAST_SIDE:
+        return tile
+    markers, overflows = np.stack(list(map(sentinels, pixels)), axis=1)
+    tile = _holding(tile, markers)
+    tile = (_holding if outliers == "keep" else _replacing)(tile, overflows)
+    if outliers != "keep":
+        tile = _replacing(tile, np.array(list(map(impulses, tile.pixels))))
+    tile = _holding(tile, blanks(tile.pixels) & ~tile.replaced)
+    if outliers != "keep":
+        tile = _replacing(tile, specks(tile.pixels, all_narrow=outliers == "remove"))
+    return tile
+
+
+def _holding(tile: Screened, where: Array) -> Screened:
+    if not where.any():
+        return tile
+    return tile._replace(pixels=np.where(where, np.nan, tile.pixels), held=tile.held | where)
+
+
+def _replacing(tile: Screened, where: Array) -> Screened:
+    if not where.any():
+        return tile
+    pixels = np.array(list(map(interpolated, tile.pixels, where, strict=True)))
+    return tile._replace(pixels=pixels, replaced=tile.replaced | where.any(0))
