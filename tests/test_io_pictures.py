@@ -13,8 +13,6 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageCms
 from PIL.ExifTags import Base
 
-from gpdenoise import io
-
 ICC = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 RGBA = np.moveaxis(noisy(4), 0, 2).astype(np.uint8, order="C")
 RGBA[:4, :, 3] = 0
@@ -67,7 +65,7 @@ def test_ppm_keeps_its_depth_maximum_and_comments(peak, run):
     pixels = (RGBA[..., :3].astype(int) * 9).clip(0, peak).astype(">u2")
     Path("a.ppm").write_bytes(b"P6\n# mine\n32 32 %d\n" % peak + pixels.tobytes())
     run("a.ppm", "--sigma", "90")
-    kind, history, comment, size, top, data = Path("a.denoised.ppm").read_bytes().split(b"\n", 5)
+    kind, comment, history, size, top, data = Path("a.denoised.ppm").read_bytes().split(b"\n", 5)
     assert (kind, comment, size, int(top)) == (b"P6", b"# mine", b"32 32", peak)
     assert history.startswith(b"# gpdenoise ")
     assert_array_equal(
@@ -117,12 +115,3 @@ def test_npy_that_is_no_image_is_refused(array, message, run):
     np.save("a.npy", array)
     assert message in run("a.npy", status=1).err
     assert files() == ["a.npy"]
-
-
-@pytest.mark.parametrize("name", ["a.webp", "a.bmp", "a.pgm", "a.npy"])
-def test_a_file_cut_short_is_refused(name, tmp_path):
-    path = tmp_path / name
-    np.save(path, noisy()) if name == "a.npy" else save(path)
-    path.write_bytes(path.read_bytes()[:-40])
-    with pytest.raises(io.FileError, match="cannot be read as"):
-        io.read(path)

@@ -4,6 +4,7 @@ import json
 import warnings
 from pathlib import Path
 
+import imagecodecs
 import nibabel
 import numpy as np
 import pydicom
@@ -12,6 +13,8 @@ import tifffile
 from astropy.io import fits
 from command import CLEAN, expected, files, noisy
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from pydicom import uid
 
 import gpdenoise
 from gpdenoise import io
@@ -83,7 +86,78 @@ def test_a_dicom_series_is_one_volume_and_becomes_one_new_series(run):
     assert new[0].ImageType == ["DERIVED", "PRIMARY", "AXIAL"]
     changed = {element.keyword for element in new[0] if old[0].get(element.tag) != element}
     uids = {"SOPInstanceUID", "SeriesInstanceUID"}
-    assert changed == {"PixelData", "ImageType", "DerivationDescription", *uids}
+    derivation = {"ImageType", "DerivationDescription", "SourceImageSequence"}
+    assert changed == {"PixelData", "SeriesNumber", "SeriesDescription", *uids, *derivation}
+    assert new[0].SourceImageSequence[0].ReferencedSOPInstanceUID == old[0].SOPInstanceUID
+    run(names[0], "-o", "alone.dcm")
+    assert pydicom.dcmread("alone.dcm").SOPInstanceUID != new[0].SOPInstanceUID
+
+
+@pytest.mark.parametrize(("value", "limit"), [(-2000, -1500), (-1500, -2000)])
+def test_a_range_of_padding_comes_back_as_it_was(value, limit, run):
+    pixels = noisy().astype(np.int16)
+    pixels[:, :3] = np.linspace(-2000, -1500, 96).reshape(32, 3)
+    write_slice("a.dcm", pixels, 0, PixelPaddingValue=value)
+    dataset = pydicom.dcmread("a.dcm")
+    dataset.add_new("PixelPaddingRangeLimit", "SS", limit)
+    dataset.save_as("a.dcm")
+    run("a.dcm", "--sigma", "10")
+    result = pydicom.dcmread("a.denoised.dcm").pixel_array
+    assert_array_equal(result[:, :3], pixels[:, :3])
+    assert_allclose(result[:, 3:], expected(np.ma.masked_less(pixels, -1000))[:, 3:], atol=0.51)
+
+
+def test_frames_with_their_own_rescales_are_denoised_in_real_units(run):
+    slopes, intercepts = np.reshape([[0.5, 1, 0.125], [0, -50, 20]], (2, 3, 1, 1))
+    stored, groups = np.rint((noisy(3) - intercepts) / slopes), []
+    for depth in range(3):
+        group, scaling, plane = (pydicom.Dataset() for _ in range(3))
+        scaling.RescaleSlope, scaling.RescaleIntercept = slopes.flat[depth], intercepts.flat[depth]
+        plane.ImagePositionPatient = [0, 0, depth]
+        group.PixelValueTransformationSequence, group.PlanePositionSequence = [scaling], [plane]
+        groups.append(group)
+    write_slice("a.dcm", stored, 0, PerFrameFunctionalGroupsSequence=groups)
+    run("a.dcm", "--sigma", "10")
+    run("a.dcm", "--sigma", "10", "-o", "b.tif")
+    wanted = expected(stored * slopes + intercepts, axes="ZYX")
+    result = pydicom.dcmread("a.denoised.dcm").pixel_array * slopes + intercepts
+    assert_allclose(result, wanted, atol=0.51)
+    assert_allclose(tifffile.imread("b.tif"), wanted, atol=0.01)
+
+
+def test_monochrome1_looks_the_same_in_other_formats(run):
+    dataset = pydicom.dcmread(DICOM_SAMPLES / "MR_small.dcm")
+    dataset.set_pixel_data(CLEAN.astype(np.uint8), "MONOCHROME1", 8)
+    dataset.save_as("a.dcm")
+    for name in ("b.tif", "b.png"):
+        run("a.dcm", "--sigma", "0", "-o", name)
+        assert_array_equal(Image.open(name), 255 - CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("syntax", "encode", "colour", "dtype"),
+    [
+        (uid.HTJ2KLossless, imagecodecs.htj2k_encode, "MONOCHROME2", "u2"),
+        (uid.HTJ2KLosslessRPCL, imagecodecs.htj2k_encode, "MONOCHROME2", "i2"),
+        (uid.HTJ2K, imagecodecs.htj2k_encode, "YBR_RCT", "u1"),
+        (uid.JPEG2000Lossless, imagecodecs.jpeg2k_encode, "YBR_RCT", "u2"),
+        (uid.JPEG2000, imagecodecs.jpeg2k_encode, "RGB", "u2"),
+    ],
+)
+def test_every_kind_of_jpeg_2000_is_read(syntax, encode, colour, dtype, tmp_path):
+    is_grey, (low, high) = "MONO" in colour, (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    pixels = np.random.default_rng(0).integers(low, high, (32, 32, 3)[: 3 - is_grey], dtype)
+    dataset = pydicom.dcmread(DICOM_SAMPLES / "MR_small.dcm")
+    dataset.set_pixel_data(pixels, colour if is_grey else "RGB", 8 * pixels.itemsize)
+    dataset.PhotometricInterpretation, dataset.file_meta.TransferSyntaxUID = colour, syntax
+    options = {}
+    if encode is imagecodecs.jpeg2k_encode:
+        options = {"codecformat": "j2k", "mct": colour != "RGB"}
+    dataset.PixelData = pydicom.encaps.encapsulate([encode(pixels, reversible=True, **options)])
+    dataset["PixelData"].VR = "OB"
+    dataset.save_as(tmp_path / "a.dcm")
+    io.write(tmp_path / "b.dcm", io.read(tmp_path / "a.dcm"))
+    assert_array_equal(pydicom.dcmread(tmp_path / "b.dcm").pixel_array, pixels, strict=True)
 
 
 def test_dicom_keeps_its_padding_and_bits_and_drops_its_icon(run):
@@ -117,9 +191,80 @@ def test_dicom_encodings_come_back_with_their_pixels(name, twin, tmp_path):
     )
 
 
-def test_dicom_without_an_image_is_refused():
-    with pytest.raises(io.FileError, match="report, plan"):
-        io.read(DICOM_SAMPLES / "rtplan.dcm")
+@pytest.mark.parametrize("name", ["rtplan", "rtdose", "liver_1frame"])
+def test_dicom_that_is_no_scan_is_refused(name):
+    with pytest.raises(io.FileError, match="report, plan, dose"):
+        io.read(DICOM_SAMPLES / f"{name}.dcm")
+
+
+def frames(*kinds):
+    random = np.random.default_rng(0)
+    for kind in kinds:
+        if kind == "image":
+            image = random.normal(CLEAN, 10).astype("f4")
+            yield image
+        elif kind == "mask":
+            yield random.choice(np.int16([0, 4, 16]), CLEAN.shape, p=[0.9, 0.05, 0.05])
+        elif kind == "variance":
+            yield image / 1.5 + 25
+        else:
+            yield random.normal(CLEAN, {"smooth": 0.3, "unknown": 10}[kind]).astype("f4")
+
+
+@pytest.mark.parametrize("hdu", [fits.ImageHDU, fits.CompImageHDU])
+@pytest.mark.parametrize(
+    ("kinds", "names"),
+    [
+        ("image mask variance", ""),
+        ("image variance", ""),
+        ("image smooth", ""),
+        ("mask image", ""),
+        ("image mask unknown image mask unknown", ""),
+        ("image image image", ""),
+        ("image image image image", "S1 S2 N1 N2"),
+        ("image image unknown unknown", "LEFT RIGHT SKY IVAR"),
+        ("image unknown image unknown", "CHIP1.INT1 CHIP1.ERR CHIP2.INT1 CHIP2.ERR"),
+    ],
+)
+def test_every_detector_is_science_and_nothing_else_is(kinds, names, hdu, tmp_path):
+    hdus = [hdu(frame) for frame in frames(*kinds.split())]
+    for extension, name in zip(hdus, names.split(), strict=False):
+        extension.name = name
+    fits.HDUList([fits.PrimaryHDU(), *hdus]).writeto(tmp_path / "a.fits")
+    places = [at for at, kind in enumerate(kinds.split(), 1) if kind == "image"]
+    found = [image.pixels for image in io.read(tmp_path / "a.fits").images]
+    assert_array_equal(found, [fits.getdata(tmp_path / "a.fits", at) for at in places])
+
+
+@pytest.mark.parametrize("suffix", [".nii", ".fits"])
+@pytest.mark.parametrize(("dtype", "step"), [("uint16", 0.01), ("int32", 0.01), ("uint8", 0.63)])
+def test_another_integer_type_keeps_the_scaled_values(dtype, step, suffix, run):
+    stored = np.rint((noisy() - 125) * 100).astype(np.int16)
+    if suffix == ".nii":
+        image = nibabel.Nifti1Image(stored, AFFINE)
+        image.header.set_slope_inter(0.01, 484)
+        nibabel.save(image, "a.nii")
+    else:
+        stored[5, 5] = -32768
+        hdu = fits.PrimaryHDU(stored)
+        hdu.header.update(BSCALE=0.01, BZERO=484, BLANK=-32768)
+        hdu.writeto("a.fits")
+    run(f"a{suffix}", "--sigma", "0", "--dtype", dtype)
+    read = fits.getdata if suffix == ".fits" else lambda name: nibabel.load(name).get_fdata()
+    assert_allclose(read(f"a.denoised{suffix}"), read(f"a{suffix}"), atol=0.51 * step)
+    assert (
+        io.read(Path(f"a.denoised{suffix}")).images[0].pixels.itemsize == np.dtype(dtype).itemsize
+    )
+
+
+@pytest.mark.parametrize("thin_axis", [0, 1])
+@pytest.mark.parametrize("slices", [1, 2])
+def test_a_thin_volume_is_denoised_in_its_wide_plane(slices, thin_axis, run):
+    volume = np.moveaxis(noisy(slices), 0, thin_axis).astype(np.float32)
+    nibabel.save(nibabel.Nifti1Image(volume, AFFINE), "a.nii")
+    run("a.nii")
+    result = np.moveaxis(nibabel.load("a.denoised.nii").get_fdata(), thin_axis, 0)
+    assert np.std(result - CLEAN) < 3
 
 
 def test_fits_denoises_only_the_science_and_keeps_its_checksums_true(run):

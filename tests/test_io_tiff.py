@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import tifffile
@@ -176,11 +178,67 @@ def test_exif_directories_are_written_in_every_kind_of_tiff(byteorder, bigtiff, 
     assert found == {"ISOSpeedRatings": 6400, "DateTimeOriginal": "2020:01:02 03:04:05"}
 
 
-def test_an_imagej_stack_cut_short_is_refused(source):
-    imwrite(source, ramp(5, 30, 30), imagej=True)
-    source.write_bytes(source.read_bytes()[:5000])
-    with pytest.raises(io.FileError, match="cannot be read as TIFF"):
-        io.read(source)
+@pytest.mark.parametrize("at", [0, 1, 3])
+@pytest.mark.parametrize("odd", [np.eye(6, 7, dtype=bool), ramp(6, 7, dtype="c8")])
+def test_a_page_that_cannot_be_denoised_is_copied(odd, at, source, rewrite):
+    pages = [ramp(6, 7)] * 3
+    with TiffWriter(source, kind="generic") as writer:
+        for page in [*pages[:at], odd, *pages[at:]]:
+            writer.write(page)
+    _, new = rewrite()
+    assert len(new.pages) == 4
+    for index, page in enumerate(new.pages):
+        assert_array_equal(page.asarray(), odd if index == at else pages[0] + 1, strict=True)
+
+
+def test_a_fax_page_among_grey_ones_is_kept(source, rewrite):
+    text = np.eye(16, dtype=bool)
+    frames = [Image.fromarray(ramp(16, 16, dtype="u1")), Image.fromarray(text)]
+    frames[1].encoderinfo = {"compression": "group4"}
+    frames[0].save(source, save_all=True, append_images=frames[1:], compression="tiff_lzw")
+    assert_array_equal(rewrite()[1].pages[1].asarray(), text)
+    with pytest.raises(io.FileError, match="1-bit pages that PNG cannot hold"):
+        io.convert(io.read(source), io.PNG)
+
+
+@pytest.mark.parametrize("keeps_original", [False, True])
+def test_a_renamed_micro_manager_file_gives_its_own_planes(keeps_original, source, rewrite):
+    old = source.with_name("MMStack_Pos0.ome.tif")
+    for path, stack in ((source, ramp(5, 6, 7)), (old, ramp(5, 6, 7) * 0))[: 1 + keeps_original]:
+        imwrite(path, stack, kind="ome", metadata={"axes": "ZYX"})
+        xml = re.sub(' UUID="[^"]*"', "", tifffile.tiffcomment(path))
+        reference = f'PlaneCount="5"><UUID FileName="{old.name}">urn:uuid:1</UUID></TiffData>'
+        tifffile.tiffcomment(path, xml.replace('PlaneCount="5"/>', reference))
+    document, new = rewrite()
+    assert document.images[0].axes == new.series[0].axes == "ZYX"
+    assert_array_equal(new.asarray(), ramp(5, 6, 7) + 1)
+
+
+def test_an_acquisition_that_was_stopped_keeps_the_planes_it_has(source, rewrite):
+    imwrite(source, ramp(2, 5, 6, 7), kind="ome", metadata={"axes": "TZYX"})
+    xml = tifffile.tiffcomment(source).replace('SizeT="2"', 'SizeT="1000"')
+    tifffile.tiffcomment(source, xml)
+    document, new = rewrite()
+    assert (document.images[0].axes, document.images[0].pixels.shape) == ("TZYX", (2, 5, 6, 7))
+    assert_array_equal(new.asarray()[:2], ramp(2, 5, 6, 7) + 1)
+
+
+def test_associated_alpha_is_divided_out_for_png(source):
+    straight = np.full((6, 7, 4), 200, "u1")
+    straight[..., 3] = np.linspace(0, 255, 7)
+    stored = np.rint(straight * (straight[..., 3:] / 255)).astype("u1")
+    stored[..., 3] = straight[..., 3]
+    imwrite(source, stored, photometric="rgb", extrasamples=["assocalpha"])
+    io.write(source.with_name("b.png"), io.convert(io.read(source), io.PNG))
+    written = np.asarray(Image.open(source.with_name("b.png")))
+    assert_array_equal(written[..., 3], straight[..., 3])
+    assert np.abs(written[:, 1:, :3] - 200.0).max() <= 3
+
+
+def test_white_stays_white_when_zero_was_white(source):
+    imwrite(source, ramp(6, 7, dtype="u1"), photometric="miniswhite")
+    io.write(source.with_name("b.png"), io.convert(io.read(source), io.PNG))
+    assert_array_equal(Image.open(source.with_name("b.png")), Image.open(source))
 
 
 def test_camera_raw_behind_a_thumbnail_is_refused(source):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import ngff_zarr
 import numpy as np
 import pytest
 import tifffile
@@ -9,6 +10,7 @@ import zarr
 from command import expected, files, noisy
 from numpy.testing import assert_allclose, assert_array_equal
 
+from gpdenoise import io
 from gpdenoise.io import pyramid
 
 STACK = noisy(2, 3).astype(np.uint16)
@@ -51,6 +53,50 @@ def test_ome_zarr_keeps_its_layout_and_labels_and_rebuilds_its_levels(version, r
         assert new[level].metadata == old[level].metadata
         assert (std[level].dtype, std[level].chunks) == (np.float32, old[level].chunks)
         assert 0 < std[level][:].min() < std[level][:].max() < 20
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("version", ["0.4", "0.5", "0.6"])
+def test_each_version_of_ome_zarr_names_its_axes(version, run):
+    image = ngff_zarr.to_ngff_image(STACK, dims=list("czyx"))
+    levels = ngff_zarr.to_multiscales(
+        image, [{"x": 2, "y": 2, "z": 1}], ngff_zarr.Methods.DASK_BIN_SHRINK
+    )
+    ngff_zarr.to_ngff_zarr("a.ome.zarr", levels, version=version)
+    run("a.ome.zarr", "--sigma", "10")
+    fine, coarse = ngff_zarr.from_ngff_zarr("a.denoised.ome.zarr").images
+    assert_array_equal(fine.data, np.rint(expected(STACK, axes="CZYX")))
+    assert_allclose(coarse.data, np.reshape(fine.data, (2, 3, 16, 2, 16, 2)).mean((3, 5)), atol=0.5)
+
+
+@pytest.mark.parametrize("stream_above", [2**28, 0])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"fill_value": 0},
+        {"fill_value": 65535, "zarr_format": 2},
+        {"fill_value": 999, "shards": (1, 32, 32)},
+        {"fill_value": 0, "attributes": {"_FillValue": 999}},
+    ],
+)
+def test_what_was_never_written_is_missing(options, stream_above, run, monkeypatch):
+    monkeypatch.setattr(io, "STREAM_ABOVE", stream_above)
+    level = options.get("attributes", {}).get("_FillValue", options["fill_value"])
+    planes, hole = STACK[0].copy(), np.zeros(STACK[0].shape, bool)
+    hole[1, :16, :16] = True
+    planes[hole] = planes[0, 20, 20] = level
+    hole[0, 20, 20] = level != 0  # A lone zero is a dark pixel.
+    zarr.create_array("a.zarr", data=planes, chunks=(1, 16, 16), **options)
+    run("a.zarr", "--sigma", "10", "--std", "--outliers", "keep")
+    wanted = expected(np.ma.array(planes, mask=hole), outliers="keep")
+    assert_array_equal(zarr.open("a.denoised.zarr"), np.rint(wanted.data))
+    assert_array_equal(np.isnan(zarr.open("a.denoised.std.zarr")[:]), hole)
+
+
+def test_a_level_averages_only_what_is_there():
+    coarse = np.empty((1, 3), int)
+    pyramid.shrink(np.array([[-9, 4, -9, -9, 1, 3]]), coarse, (1, 1), -9)
+    assert coarse.tolist() == [[4, -9, 2]]
 
 
 def test_every_image_of_a_plate_is_denoised(run):

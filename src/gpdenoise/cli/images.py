@@ -49,6 +49,8 @@ def denoise_image(
         solution = _for_report(problem, settings).solve(values, None, settings.workers, progress)
         dtype = output_type(image, solution.mean, document, settings.dtype)
         _note_scale(image, dtype, document)
+        if dtype and not (image.can_rescale or image.fits(dtype)):
+            document.note(f"values beyond the range of {dtype} saturated")
         shown = report.held(image, values, bound, solution) if settings.report else None
         tallies = [Tally.total(solution.tallies)]
         return DenoisedImage(*_stored(image, dtype, solution, settings.std), noise, shown, tallies)
@@ -119,10 +121,18 @@ def _stored(
     result = image.holding(solution.mean, dtype)
     if solution.std is None or not with_std:
         return result, None
-    in_own_units = replace(image, rescale=image.rescale and io.UNSCALED, blank=None)
-    return result, in_own_units.holding(solution.std * image.scale_to(dtype), "float32")
+    rescale = image.rescale and io.UNSCALED
+    plain = replace(image, rescale=rescale, blank=None, missing=None, is_inverted=False)
+    std = np.ma.filled(solution.std, np.nan) * image.scale_to(dtype)
+    return result, plain.holding(std, "float32")
 
 
 def _stored_pixels(image: io.Image, dtype: str | None, solution: Solution) -> Solution:
+    # A block's missing pixels are known by their mask: they were blank, or never written.
+    if image.blank is not None or np.ma.is_masked(solution.mean):
+        missing = np.ma.getmaskarray(solution.mean)
+        pixels = np.full(missing.shape, not image.blank, image.pixels.dtype)
+        pixels[missing] = image.blank or 0
+        image = replace(image, pixels=pixels, missing=missing)
     result, error_bars = _stored(image, dtype, solution, with_std=True)
     return solution._replace(mean=result.pixels, std=error_bars.pixels if error_bars else None)

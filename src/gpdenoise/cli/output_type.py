@@ -22,7 +22,7 @@ def output_type(
     """The type to store `mean` as, or None for the input's."""
     if not may_erase(image, asked):
         return asked
-    slope = abs(image.rescale[0]) if image.rescale else 1
+    slope = np.abs(image.rescale[0]).min() if image.rescale else 1
     mean, bright = np.ma.filled(mean, 0), 0
     for band in bands(mean):  # The first few settle it for any ordinary picture.
         bright += int(np.count_nonzero(np.abs(mean[band]) >= _FEW_LEVELS * slope))

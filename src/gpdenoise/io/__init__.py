@@ -135,8 +135,12 @@ def convert(document: Document, format: Format) -> Document:
     image = images[0]
     if image.peak:
         converted.drop(f"the white level of {image.peak}")
-    if any(image.blank is not None for image in images):
+    if any(image.blank is not None for image in images) and not format.has_blank:
         converted.drop("the level that marks blank pixels")
+    if image.is_inverted and not (format.colours or format is TIFF):
+        converted.drop("the mark that low values show as white")
+    if document.copied:
+        raise FileError(f"has masks or 1-bit pages that {format.name} cannot hold; write to a .tif")
     if (len(images) > 1 and not format.has_series) or (format.colours and image.is_stack):
         raise FileError(f"has several planes and {format.name} holds one; write to a .tif")
     if format.colours and image.colour not in format.colours:

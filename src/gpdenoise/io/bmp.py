@@ -8,12 +8,13 @@ import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
 from gpdenoise.io.document import Document, Format, palette_colour
-from gpdenoise.io.errors import BILEVEL, FileError
+from gpdenoise.io.errors import BILEVEL, FileError, check_length
 from gpdenoise.io.image import picture
 from gpdenoise.io.pillow import open_as, to_pillow
 
 # Offsets in the file, and values, of BITMAPV5HEADER's fields.
 _INFO, _DEPTH, _COLOUR_SPACE, _INTENT, _PROFILE = 14, 28, 70, 122, 126
+_SIZE, _LONGEST_RUN = 34, 255
 _V4_LENGTH, _V5_LENGTH = 108, 124
 _EMBEDDED, _LINKED, _PERCEPTUAL = b"DEBM", b"KNIL", 4
 
@@ -23,11 +24,18 @@ def _read(path: Path) -> Document:
     bmp = open_as(BmpImageFile, BytesIO(data))
     if bmp.mode == "1":
         raise FileError(BILEVEL)
+    (tile,) = bmp.tile
+    if tile.codec_name == "raw":
+        check_length(tile.offset + bmp.height * tile.args[1], len(data))  # type: ignore[index, operator]
+    else:  # Runs, of which the header gives the length.
+        check_length(tile.offset + struct.unpack_from("<I", data, _SIZE)[0], len(data))
+        check_length(bmp.width * bmp.height // _LONGEST_RUN, len(data))
     document.metadata.dpi = bmp.info.get("dpi")
     if data[_INFO] >= _V4_LENGTH:
         space = data[_COLOUR_SPACE : _COLOUR_SPACE + 4]
         if space == _EMBEDDED:
             start, length = struct.unpack_from("<II", data, _PROFILE)
+            check_length(_INFO + start + length, len(data))
             document.metadata.icc = data[_INFO + start : _INFO + start + length]
         elif space == _LINKED or (not any(space) and any(data[_COLOUR_SPACE:_INTENT])):
             document.drop("the linked or calibrated colour space")

@@ -1,9 +1,11 @@
 """DICOM, through pydicom. The output is a derived image of a new series, with its source's tags."""
 
 import copy
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,11 @@ from pydicom.pixels import get_decoder
 from pydicom.pixels.utils import get_nr_frames
 
 from gpdenoise.io import dicom_codecs
+from gpdenoise.io.dicom_derived import mark_derived
 from gpdenoise.io.document import Document, History
-from gpdenoise.io.errors import BILEVEL, FileError, check_size
+from gpdenoise.io.errors import BILEVEL, CUT_SHORT, FileError, check_length, check_size
 from gpdenoise.io.extras import DICOM
-from gpdenoise.io.image import UNSCALED, Image
+from gpdenoise.io.image import Image
 from gpdenoise.io.lengths import in_metres
 
 _PIXEL_DATA = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
@@ -31,7 +34,8 @@ _VOLUME_KEYS = (
     *("SeriesInstanceUID", "Rows", "Columns", "SamplesPerPixel", "PhotometricInterpretation"),
     *("PixelSpacing", "ImageType", "EchoTime", "TemporalPositionIdentifier", "DiffusionBValue"),
 )
-_MAX_DESCRIPTION = 1024
+_BEST_RLE = 64  # bytes for a byte
+_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 _SYNTAXES = {
     (True, True): uid.ImplicitVRLittleEndian,
     (False, True): uid.ExplicitVRLittleEndian,
@@ -43,8 +47,7 @@ dicom_codecs.register()
 
 def read(path: Path) -> Document:
     dataset = pydicom.dcmread(path, force=True)
-    if not any(keyword in dataset for keyword in _PIXEL_DATA) or dataset.get("Modality") == "SEG":
-        raise FileError("is a DICOM index, report, plan or segmentation; give the images")
+    _check_is_image(dataset)
     frames = get_nr_frames(dataset, warn=False)
     check_size(frames * dataset.Rows * dataset.Columns)
     if dataset.BitsAllocated == 1:
@@ -53,28 +56,65 @@ def read(path: Path) -> Document:
         raise FileError("has a colour palette; export it as RGB or grey")
     if "TransferSyntaxUID" not in dataset.file_meta:
         dataset.file_meta.TransferSyntaxUID = _SYNTAXES[dataset.original_encoding]  # type: ignore[index]
+    if dataset.file_meta.TransferSyntaxUID == uid.RLELossless:
+        check_length(frames * dataset.Rows * dataset.Columns // _BEST_RLE, len(dataset.PixelData))
     pixels, _ = get_decoder(dataset.file_meta.TransferSyntaxUID).as_array(dataset)
     for keyword in _PIXEL_DATA:
         if keyword in dataset:
             dataset[keyword].value = b""
     is_rgb, bits = dataset.SamplesPerPixel == 3, dataset.get("BitsStored")
-    rescales = {
-        (float(item.get("RescaleSlope") or 1), float(item.get("RescaleIntercept") or 0))
-        for item in _functional_groups(dataset, "PixelValueTransformationSequence") or [dataset]
-    }
-    # Frames that are scaled differently are denoised as stored, each with its own noise.
-    outer = "" if frames == 1 else _frame_axis(dataset) if len(rescales) == 1 else "I"
+    # There may be more frames than the header counts.
+    outer = _frame_axis(dataset) if pixels.ndim > 2 + is_rgb else ""
+    blank, blank_limit = _padding(dataset, pixels.dtype)
     image = Image(
         pixels.astype(pixels.dtype.newbyteorder("="), copy=False),
         outer + ("YXS" if is_rgb else "YX"),
-        "RGB" if is_rgb else "grey" if dataset.PhotometricInterpretation == "MONOCHROME2" else None,
+        "RGB" if is_rgb else "grey",
         sample_axis=-1 if is_rgb else None,
         bits=bits if bits != 8 * pixels.itemsize else None,
-        blank=dataset.get("PixelPaddingValue"),
-        rescale=rescales.pop() if len(rescales) == 1 else UNSCALED,
+        blank=blank,
+        blank_limit=blank_limit,
+        rescale=_rescale(dataset, pixels.ndim),
+        is_inverted=dataset.PhotometricInterpretation == "MONOCHROME1",
         pixel_size=in_metres(dataset.get("PixelSpacing"), "mm"),
     )
     return Document(DICOM, [image], native=[("the DICOM tags", dataset)])
+
+
+def _check_is_image(dataset: Dataset) -> None:
+    kind = uid.UID(
+        dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID", "")
+    )
+    has_pixels = any(keyword in dataset for keyword in _PIXEL_DATA)
+    # pydicom gives what it has read when a file ends early.
+    if not has_pixels and ("Image Storage" in kind.name or not kind):
+        raise EOFError(f"{CUT_SHORT}, or has no pixels")
+    is_computed = dataset.get("Modality") in ("SEG", "RTDOSE")
+    if not has_pixels or is_computed or re.search("Dose|Segmentation", kind.name):
+        raise FileError("is a DICOM index, report, plan, dose or segmentation; give the images")
+
+
+def _padding(dataset: Dataset, dtype: np.dtype) -> list[Any]:
+    """The level of the pixels that pad the image, and the far end of any range of such levels."""
+    kind = {"float32": "Float", "float64": "DoubleFloat"}.get(dtype.name, "")
+    ends = [dataset.get(f"{kind}PixelPadding{end}") for end in ("Value", "RangeLimit")]
+    # Some scanners give a negative level as its unsigned bits.
+    return [
+        np.array(end).astype(dtype).item() if isinstance(end, int | float) else None for end in ends
+    ]
+
+
+def _rescale(dataset: Dataset, ndim: int) -> tuple[Any, Any]:
+    pairs = [
+        (float(item.get("RescaleSlope") or 1), float(item.get("RescaleIntercept") or 0))
+        for item in _functional_groups(dataset, "PixelValueTransformationSequence") or [dataset]
+    ]
+    if len(set(pairs)) == 1:
+        return pairs[0]
+    # A frame's own items come last, and overrule a shared one.
+    frames = get_nr_frames(dataset, warn=False)
+    slopes, intercepts = np.transpose(pairs[-frames:]).reshape(2, frames, *[1] * (ndim - 1))
+    return (slopes, intercepts) if frames > 1 else pairs[-1]
 
 
 def _functional_groups(dataset: Dataset, keyword: str) -> list[Dataset]:
@@ -118,17 +158,22 @@ def volumes(paths: Sequence[Path]) -> list[list[Path]]:
 def write(path: Path, document: Document) -> None:
     (image,), ((_, source),) = document.images, document.native
     dataset = copy.deepcopy(source)
-    _store(dataset, image, document)
-    _mark_derived(dataset, document.history or History("", ""))
+    data = _store(dataset, image, document)
+    mark_derived(dataset, data, document.history or History("", ""))
     for keyword in _STALE:
         if dataset.pop(keyword, None) is not None:
             document.drop(f"the {keyword} tag")
     dataset.preamble = None  # It may be a TIFF header, with offsets into the old file.
-    pydicom.dcmwrite(path, dataset, enforce_file_format=True)
+    stream = BytesIO()  # pydicom would rewrap a disk's error, and lose its number.
+    pydicom.dcmwrite(stream, dataset, enforce_file_format=True)
+    path.write_bytes(stream.getbuffer())
 
 
-def _store(dataset: Dataset, image: Image, document: Document) -> None:
+def _store(dataset: Dataset, image: Image, document: Document) -> bytes:
+    """Put the pixels into the dataset, and give their bytes."""
     pixels, syntax = image.pixels, dataset.file_meta.TransferSyntaxUID
+    if syntax in _LOSSY:
+        dataset.LossyImageCompression = "01"
     if syntax.is_compressed:
         document.note(f"{syntax.name} written uncompressed")
         syntax = dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
@@ -153,21 +198,7 @@ def _store(dataset: Dataset, image: Image, document: Document) -> None:
             dataset.add_new(
                 keyword, "US" if pixels.dtype.kind == "u" else "SS", int(extreme(pixels))
             )
-
-
-def _mark_derived(dataset: Dataset, history: History) -> None:
-    # The new UIDs follow from the old, so that slices done in other runs or processes agree.
-    for keyword, salt in (("SeriesInstanceUID", history.settings), ("SOPInstanceUID", history)):
-        new = uid.generate_uid(entropy_srcs=[keyword, str(dataset.get(keyword)), str(salt)])
-        setattr(dataset, keyword, new)
-    dataset.setdefault("ImageType", ["DERIVED", "SECONDARY"])
-    for element in dataset.iterall():
-        if element.keyword in ("ImageType", "FrameType"):
-            element.value = ["DERIVED", *(element.value[1:] if element.VM > 1 else ["SECONDARY"])]
-    if history.settings:
-        earlier = dataset.get("DerivationDescription")
-        text = f"{earlier}; {history}" if earlier else str(history)
-        dataset.DerivationDescription = text[-_MAX_DESCRIPTION:]
+    return data
 
 
 def comments(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""A pydicom plugin for the 12-bit and lossless JPEGs that Pillow cannot decode."""
+"""A pydicom plugin for the kinds of JPEG and JPEG 2000 that Pillow cannot decode."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +14,11 @@ _DECODERS: dict[str, Callable] = {
     uid.JPEGLosslessSV1: imagecodecs.jpeg8_decode,
     uid.JPEGLSLossless: imagecodecs.jpegls_decode,
     uid.JPEGLSNearLossless: imagecodecs.jpegls_decode,
+    uid.JPEG2000Lossless: imagecodecs.jpeg2k_decode,
+    uid.JPEG2000: imagecodecs.jpeg2k_decode,
+    uid.HTJ2KLossless: imagecodecs.jpeg2k_decode,
+    uid.HTJ2KLosslessRPCL: imagecodecs.jpeg2k_decode,
+    uid.HTJ2K: imagecodecs.jpeg2k_decode,
 }
 
 

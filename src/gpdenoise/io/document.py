@@ -58,6 +58,8 @@ class Document:
     notes: list[str] = field(default_factory=list)
     """What reading, converting and writing had to change or leave out."""
     history: History | None = None
+    copied: list[Image] = field(default_factory=list)
+    """Masks and the like, which `format` writes back as they are, and no other format can."""
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -91,6 +93,8 @@ class Format:
     """The fields of `Metadata` that it holds."""
     needs_source: bool = False
     """Whether it can be written only with the header of a file that was read."""
+    has_blank: bool = False
+    """Whether it can record, for an image from another format, the level of missing pixels."""
 
 
 def leading_text(path: Path) -> str:

@@ -9,6 +9,7 @@ MAX_STREAMED_PIXELS = 10**13
 BILEVEL = "has 1 bit a pixel, so there is nothing to denoise; use a grey or colour original"
 CAMERA_RAW = "is a camera raw file; export it as a 16-bit TIFF from a raw converter"
 ANIMATION = "is an animation; save its frames as separate files or a TIFF stack"
+CUT_SHORT = "it is cut short"
 UNUSUAL_SAMPLES = "has complex or unusual samples; export it as integers or floats"
 
 
@@ -35,15 +36,28 @@ def check_size(pixels: int, limit: int = MAX_PIXELS) -> None:
         )
 
 
+def check_length(needed: int, present: int) -> None:
+    """Decoders pad what is not there, or make room for it before they look."""
+    if needed > present:
+        raise EOFError(CUT_SHORT)
+
+
+def words_of(error: Exception) -> str:
+    """On one line, and without the traceback that pydicom adds."""
+    return " ".join(str(error).partition("Traceback (most recent")[0].split())
+
+
 @contextmanager
 def decoding(what: str) -> Iterator[None]:
     """Turn whatever a decoder raises for a damaged file into one line."""
     try:
         yield
-    except FileError, MemoryError, FileNotFoundError, NotADirectoryError, PermissionError:
+    except FileError, MemoryError:
         raise
     except Exception as error:
-        cause = Quoted(f" ({' '.join(str(error).split())})")
+        if isinstance(error, OSError) and error.filename:  # The path is at fault, not the content.
+            raise
+        cause = Quoted(f" ({words_of(error)})")
         raise FileError(f"cannot be read as {what}", cause, "; copy or export it again") from error
 
 

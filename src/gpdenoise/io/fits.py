@@ -2,23 +2,22 @@
 
 import gzip
 import math
+import os
 import re
 from io import BytesIO
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from astropy.io import fits
 
 from gpdenoise.io.document import Document, open_unzipped
-from gpdenoise.io.errors import FileError, check_size
+from gpdenoise.io.errors import check_length, check_size
 from gpdenoise.io.extras import FITS
+from gpdenoise.io.fits_science import science_of
 from gpdenoise.io.image import UNSCALED, Image
 
 _RECORD = 2880
-_AUXILIARY = re.compile(
-    r"ERR|UNCERT|SIG(?!NAL)|RMS|VAR|STAT|WHT|WGT|WEIGHT|MASK|MSK|BPM|DQ|QUAL|FLAG|CTX|THUMB|PREVIEW"
-)
 # FITS has only unsigned bytes and signed words. Other integers are stored less this offset.
 _OFFSETS = {"int8": -(2**7), "uint16": 2**15, "uint32": 2**31, "uint64": 2**63}
 _TIME_AXES = {"TIME", "UTC", "TAI", "TT", "TDB"}
@@ -33,44 +32,44 @@ class _Layout(NamedTuple):
 
 def read(path: Path) -> Document:
     document = Document(FITS)
-    with fits.open(path, memmap=False, do_not_scale_image_data=True) as hdus:
+    with (
+        fits.open(path, memmap=False, do_not_scale_image_data=True) as hdus,
+        open_unzipped(path) as file,
+    ):
         check_size(math.prod(getattr(hdus[0], "shape", ())))
+        _check_whole(hdus, file)
         images = [hdu for hdu in hdus if hdu.is_image and sum(n > 1 for n in hdu.shape) >= 2]
-        science = _science(images)
+        science = science_of(images)
         check_size(sum(math.prod(hdu.shape) for hdu in science))
-        with open_unzipped(path) as file:
-            for position, hdu in enumerate(hdus):
-                if hdu in science:
-                    document.images.append(_image(hdu))
-                    document.native.append(("the FITS header", None))
-                    continue
-                if re.search("THUMB|PREVIEW", hdu.name) and position:
-                    document.drop(f"the {hdu.name} extension")
-                    continue
+        for position, hdu in enumerate(hdus):
+            if hdu in science:
+                document.images.append(_image(hdu))
+                document.native.append(("the FITS header", None))
+            elif re.search("THUMB|PREVIEW", hdu.name) and position:
+                document.drop(f"the {hdu.name} extension")
+            else:
                 if hdu in images:
                     document.note(f"{hdu.name or f'HDU {position}'} copied unchanged")
                 place = hdus.fileinfo(position)
                 length = place["datLoc"] + place["datSpan"] - file.seek(place["hdrLoc"])
-                raw = file.read(length)
-                if length - len(raw) >= _RECORD:
-                    raise EOFError("it is cut short")
-                document.native.append(("the other HDUs", raw.ljust(length, b"\0")))
-            # Astropy passes over an HDU whose header is damaged.
-            last = hdus.fileinfo(position)
-            file.seek(last["datLoc"] + last["datSpan"])
-            if file.read(_RECORD).strip(b"\0 \n"):
-                raise EOFError("its last HDU is damaged")
+                document.native.append(("the other HDUs", file.read(length).ljust(length, b"\0")))
     return document
 
 
-def _science(images: list[Any]) -> list[Any]:
-    """The SCI extensions, or else the first image and those named like it, as CCD1 and CCD2 are."""
-    candidates = [hdu for hdu in images if hdu.name == "SCI"]
-    candidates = candidates or [hdu for hdu in images if not _AUXILIARY.search(hdu.name)]
-    if not candidates:
-        raise FileError("has no science image, only tables, spectra, errors or masks")
-    stems = [re.sub(r"\d", "", hdu.name) for hdu in candidates]
-    return [hdu for hdu, stem in zip(candidates, stems, strict=True) if stem == stems[0]]
+def _check_whole(hdus: Any, file: IO[bytes]) -> None:
+    """Astropy passes over an HDU whose header is damaged, and pads one whose data is."""
+    last = hdus.fileinfo(len(hdus) - 1)
+    file.seek(last["hdrLoc"])
+    needed = last["datLoc"] + fits.Header.fromfile(file).data_size
+    file.seek(last["datLoc"] + last["datSpan"])
+    if file.read(_RECORD).strip(b"\0 \n"):
+        raise EOFError("its last HDU is damaged")
+    # Many programs leave out the last padding. Part of it shows a cut, with perhaps more to come.
+    length = file.seek(0, os.SEEK_END)
+    if length != needed:
+        check_length(
+            last["datLoc"] + last["datSpan"] if hdus[0].header.get("EXTEND") else needed, length
+        )
 
 
 def _image(hdu: Any) -> Image:
@@ -96,6 +95,7 @@ def _image(hdu: Any) -> Image:
         "grey",
         blank=blank,
         rescale=(float(rescale[0]), float(rescale[1])),
+        can_rescale=True,
         mosaic=math.isqrt(len(pattern)) if is_mosaic else 1,
         native=_Layout(header, stored.shape, tiles),
     )

@@ -11,10 +11,12 @@ from gpdenoise.engine import regions
 from gpdenoise.engine.regions import Region
 from gpdenoise.io import mosaic
 from gpdenoise.io.errors import FileError
+from gpdenoise.io.streams import Stored
 
 Colour = Literal["grey", "RGB", "CMYK"]
 UNSCALED = (1.0, 0.0)
 _BAND = 2**16  # samples
+_THIN = 16  # pixels across a plane
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,25 @@ class Image:
     """The level of white, where the file states one."""
     blank: float | None = None
     """The level that marks a missing pixel."""
-    rescale: tuple[float, float] | None = None
-    """Slope and intercept from levels to values, in formats that hold measurements."""
+    rescale: tuple[Any, Any] | None = None
+    """Slope and intercept from levels to values, in formats that hold measurements. They are
+    numbers, or arrays that broadcast against `pixels` where each frame has its own."""
     mosaic: int = 1
     """The side of a colour filter's repeating cell."""
     pixel_size: tuple[float, float] | None = None
     """Height and width in metres, where a scientific format states them. Only reports use it."""
     native: Any = None
     """How the source's format stored the array."""
+    blank_limit: float | None = None
+    """Every level from `blank` to this one, above or below it, marks a missing pixel."""
+    missing: Array | None = None
+    """Pixels that are not data, whatever their level. It broadcasts against `pixels`."""
+    can_rescale: bool = False
+    """Whether the format can be given another slope and intercept."""
+    is_inverted: bool = False
+    """Whether the lowest level shows as white."""
+    is_premultiplied: bool = False
+    """Whether the pixels have been multiplied by their alpha."""
 
     @property
     def type_name(self) -> str:
@@ -60,16 +73,32 @@ class Image:
         return self.pixels.ndim > 2 + (self.sample_axis is not None)
 
     @property
+    def is_scaled(self) -> bool:
+        slope, intercept = self.rescale or UNSCALED
+        return bool(np.any(slope != 1) or np.any(intercept))
+
+    @property
     def value_axes(self) -> str:
-        return self.axes if self.mosaic == 1 else "C" + self.axes
+        axes = _broadside(self.axes, self.pixels.shape)
+        return axes if self.mosaic == 1 else "C" + axes
+
+    def mask(self) -> Array | None:
+        """Where the pixels are not data; None if the file has no way to say so."""
+        blank = None if self.blank is None else self._is_blank(self.pixels)
+        if self.missing is None:
+            return blank
+        missing = np.broadcast_to(self.missing, self.pixels.shape)
+        return missing.copy() if blank is None else missing | blank
 
     def values(self) -> Any:
         """What to denoise: in the file's units, with blanks masked and colour sites as channels."""
+        if isinstance(self.pixels, Stored) and self.blank is not None:
+            return replace(self, pixels=self.pixels.masking(self.blank), blank=None).values()
         values = self._physical()
         if values.dtype.kind != "f" and values.dtype.itemsize > 2:
             values = values.astype(np.float64)  # A float32 result would lose digits.
-        if self.blank is not None:
-            values = np.ma.array(values, mask=self.pixels == self.blank)
+        if (mask := self.mask()) is not None:
+            values = np.ma.array(values, mask=mask)
         return values if self.mosaic == 1 else mosaic.split(values, self.mosaic)
 
     def samples(self) -> Any:
@@ -79,8 +108,13 @@ class Image:
         return np.concatenate([self.pixels, self.alpha], axis=self.sample_axis)
 
     def interleaved(self) -> Array:
-        """A single picture's samples as (Y, X) or (Y, X, S)."""
-        samples = self.samples()
+        """A single picture as (Y, X) or (Y, X, S), with black lowest and its alpha apart."""
+        pixels = self.pixels
+        if self.is_premultiplied and self.alpha is not None and self.white:
+            pixels = self._cast(pixels * np.float32(self.white) / np.maximum(self.alpha, 1), 1)
+        if self.is_inverted:
+            pixels = self.white - pixels
+        samples = replace(self, pixels=pixels).samples()
         if self.sample_axis is not None:
             samples = np.moveaxis(samples, self.sample_axis, -1)
         samples = samples[..., 0] if samples.shape[2:] == (1,) else samples
@@ -97,14 +131,15 @@ class Image:
 
     def portable(self) -> Image:
         """This image for another format, which knows nothing of its scaling."""
-        image = replace(self, native=None, rescale=None)
+        image = replace(self, native=None, rescale=None, can_rescale=False)
         if self.rescale is None:
             return image
-        if self.rescale == UNSCALED:
+        if not self.is_scaled:
             return replace(image, bits=None)
         values = self._physical()
-        values[self.pixels == self.blank] = np.nan
-        return replace(image, pixels=values, bits=None, blank=None)
+        if (mask := self.mask()) is not None:
+            values[mask] = np.nan
+        return replace(image, pixels=values, bits=None, blank=None, blank_limit=None, missing=None)
 
     def scale_to(self, dtype: str | None) -> float:
         """The factor on values stored as `dtype`: in unsigned pictures, white stays white."""
@@ -112,27 +147,43 @@ class Image:
             return np.iinfo(dtype).max / self.white
         return 1.0
 
+    def fits(self, dtype: str) -> bool:
+        """Whether `dtype` has room for the levels of the pixels that are data."""
+        if np.dtype(dtype).kind == "f" or np.can_cast(self.pixels.dtype, dtype):
+            return True
+        low, high = (level * self.scale_to(dtype) for level in self._span())
+        return np.iinfo(dtype).min <= round(low) and round(high) <= np.iinfo(dtype).max
+
     def holding(self, values: Array, dtype: str | None = None) -> Image:
         """This image with new `values`, rounded and saturated to `dtype` or to its own type."""
-        scale, new = self.scale_to(dtype), self._retyped(dtype)
+        scale, new, missing = self.scale_to(dtype), self._retyped(dtype), self.mask()
         levels = np.asarray(values)
         if self.mosaic > 1:
             levels = mosaic.join(levels, self.mosaic, self.pixels.shape)
-        if new.rescale and new.rescale != UNSCALED:
+        if new.rescale and new.is_scaled:
             levels = (levels - new.rescale[1]) / new.rescale[0]
-        if self.blank is None:
-            pixels = new._cast(levels, scale)
-        else:
-            pixels = new._with_blanks(levels, scale, self.pixels == self.blank)
+        pixels = new._cast(levels if missing is None else np.where(missing, 0, levels), scale)
+        if missing is not None:
+            new._avoid_blank(pixels, levels)
+            pixels[missing] = self._missing_as(new, missing, scale)
         alpha = None if self.alpha is None else new._cast(self.alpha, scale)
         return replace(new, pixels=pixels, alpha=alpha)
 
     def _physical(self) -> Any:
-        if self.rescale is None or self.rescale == UNSCALED:
+        if not (self.rescale and self.is_scaled):
             return self.pixels
         slope, intercept = self.rescale
-        is_narrow = self.pixels.itemsize <= 2 and abs(intercept / slope) <= 2**17
-        return self.pixels.astype(np.float32 if is_narrow else np.float64) * slope + intercept
+        is_narrow = self.pixels.itemsize <= 2 and np.abs(intercept / slope).max() <= 2**17
+        values = self.pixels.astype(np.float32 if is_narrow else np.float64)
+        values *= slope
+        values += intercept
+        return values
+
+    def _span(self) -> tuple[float, float]:
+        """The lowest and highest level that is data."""
+        mask = self.mask()
+        levels = self.pixels[np.isfinite(self.pixels) & (True if mask is None else ~mask)]
+        return (float(levels.min()), float(levels.max())) if levels.size else (0, 0)
 
     def _retyped(self, dtype: str | None) -> Image:
         """What describes this image as `dtype`, without its pixels."""
@@ -140,8 +191,22 @@ class Image:
             return self
         new = replace(self, pixels=np.empty(0, dtype), bits=None, peak=None)
         if self.rescale and new.pixels.dtype.kind == "f":
-            return replace(new, rescale=UNSCALED, blank=None)
-        return new
+            return replace(new, rescale=UNSCALED, blank=None, blank_limit=None)
+        if self.can_rescale and not (self.fits(dtype) and new._holds_blank()):
+            return self._rescaled_for(new)
+        return new if new._holds_blank() else replace(new, blank=None, blank_limit=None)
+
+    def _rescaled_for(self, new: Image) -> Image:
+        """`new`, with a slope and intercept under which its integers span this image's values."""
+        (low, high), (bottom, top) = self._span(), new._limits()
+        blank = None if self.blank is None else top
+        top -= blank is not None
+        # Whole levels keep their size where they can, so that only the intercept moves.
+        step = max((high - low) / (top - bottom), 1)
+        shift = low - bottom * step if step > 1 else np.clip(0, np.ceil(high) - top, low - bottom)
+        slope, intercept = self.rescale or UNSCALED
+        rescale = np.float32([slope * step, intercept + slope * shift]).tolist()  # as NIfTI has it
+        return replace(new, rescale=(rescale[0], rescale[1]), blank=blank)
 
     def _limits(self) -> tuple[int, int]:
         dtype = self.pixels.dtype
@@ -166,20 +231,69 @@ class Image:
             pixels[band] = np.clip(np.rint(scaled, out=scaled), low, top, out=scaled)
         return pixels
 
-    def _with_blanks(self, levels: Array, scale: float, missing: Array) -> Array:
-        pixels = self._cast(levels, scale)
-        if pixels.dtype.kind == "f":
-            pixels[missing] = np.nan if self.blank is None else self.blank
-            return pixels
-        assert self.blank is not None
+    def _is_blank(self, pixels: Array) -> Array:
+        if self.blank_limit is None:
+            return pixels == self.blank
+        low, high = self._blank_range()
+        return (pixels >= low) & (pixels <= high)
+
+    def _blank_range(self) -> tuple[Any, Any]:
+        ends = [end for end in (self.blank, self.blank_limit) if end is not None]
+        return min(ends), max(ends)
+
+    def _holds_blank(self) -> bool:
+        if self.blank is None:
+            return True
+        if self.pixels.dtype.kind == "f":
+            return not float(np.finfo(self.pixels.dtype).max) < abs(self.blank) < np.inf
         low, high = self._limits()
-        if low <= self.blank <= high:
-            # A pixel that was measured must not become blank.
-            pixels[pixels == self.blank] = self.blank + (1 if self.blank < high else -1)
-            pixels[missing] = self.blank
-        elif missing.any():
-            raise FileError(f"has blanks that {self.type_name} cannot hold; use a float type")
-        return pixels
+        return low <= self.blank <= high and not self.blank % 1
+
+    def _avoid_blank(self, pixels: Array, levels: Array) -> None:
+        """A pixel that was measured must not become blank, so it takes the nearest other level."""
+        if self.blank is None:
+            return
+        hit, ends = self._is_blank(pixels), self._blank_range()
+        if pixels.dtype.kind == "f":
+            outwards = np.array([-np.inf, np.inf], pixels.dtype)
+            with np.errstate(over="ignore"):
+                below, above = np.nextafter(np.array(ends, pixels.dtype), outwards)
+        else:
+            (low, high), below, above = self._limits(), int(ends[0]) - 1, int(ends[1]) + 1
+            below, above = below if below >= low else above, above if above <= high else below
+        pixels[hit] = above
+        pixels[hit & (levels < ends[0] / 2 + ends[1] / 2)] = below
+
+    def _missing_as(self, new: Image, missing: Array, scale: float) -> Array:
+        """The levels that the missing pixels have in `new`: as they were, where that can be."""
+        old = self.pixels[missing]
+        if new is self:
+            return old
+        blank = np.zeros(old.shape, bool) if self.blank is None else self._is_blank(old)
+        levels = new._cast(np.where(blank, 0, old), scale)
+        if new.blank is not None:
+            levels[blank] = old[blank] if new.blank == self.blank else new.blank
+        elif levels.dtype.kind == "f":
+            levels[blank] = np.nan
+        elif blank.any():
+            raise FileError(f"has blanks that {new.type_name} cannot hold; use a float type")
+        return levels
+
+
+def _broadside(axes: str, shape: tuple[int, ...]) -> str:
+    """The axes, with a far longer one in place of a side of the plane that is too thin to use.
+
+    A single sagittal slice, or a line scan, has its picture across its planes.
+    """
+    for side in "YX" if axes else "":
+        at = axes.index(side)
+        spare = [i for i, letter in enumerate(axes) if letter in ("Z" if shape[at] > 1 else "ZTI")]
+        other = max(spare, key=shape.__getitem__, default=at)
+        if shape[at] < _THIN <= shape[other] and 2 * shape[at] <= shape[other]:
+            letters = list(axes)
+            letters[at], letters[other] = axes[other], side
+            axes = "".join(letters)
+    return axes
 
 
 def bands(array: Array) -> Iterator[Region]:

@@ -11,7 +11,7 @@ from nibabel.nifti1 import Nifti1Extension
 from nibabel.openers import Opener
 
 from gpdenoise.io.document import Document, open_unzipped
-from gpdenoise.io.errors import FileError, check_size
+from gpdenoise.io.errors import FileError, check_length, check_size
 from gpdenoise.io.extras import NIFTI
 from gpdenoise.io.image import UNSCALED, Image
 from gpdenoise.io.lengths import in_metres
@@ -36,7 +36,14 @@ def read(path: Path) -> Document:
             raise FileError("holds labels or surface data, not an image; give the scan itself")
         proxy = ArrayProxy(file, header, mmap=False)
         check_array(proxy)
-        stored = proxy.get_unscaled()
+        length = proxy.dtype.itemsize * math.prod(proxy.shape)
+        file.seek(proxy.offset)
+        # In pieces, so that a false claim takes no memory; and to the end, where gzip has its sum.
+        data = bytearray()
+        while piece := file.read(2**24):
+            data += piece[: length - len(data)]
+        check_length(length, len(data))
+    stored = np.ndarray(proxy.shape, proxy.dtype, data, order="F")
     # The file's first axis is the fastest. Its fifth holds a vector's components.
     letters = "XYZTCII"[: stored.ndim]
     kept = [(n, a) for n, a in zip(stored.shape, letters, strict=True) if n > 1 or a in "XY"][::-1]
@@ -46,6 +53,7 @@ def read(path: Path) -> Document:
         "".join(a for _, a in kept),
         "grey",
         rescale=UNSCALED if slope is None else (slope, intercept),
+        can_rescale=True,
         pixel_size=in_metres(header["pixdim"][2:0:-1], _UNITS.get(header["xyzt_units"] & 7)),
     )
     return Document(NIFTI, [image], native=[("the NIfTI header and affine", header)])
@@ -55,8 +63,8 @@ def write(path: Path, document: Document) -> None:
     (image,), ((_, source),) = document.images, document.native
     header = source.copy()
     header.set_data_dtype(image.pixels.dtype.name)
-    if image.rescale == UNSCALED and header.get_slope_inter()[0] is not None:
-        header.set_slope_inter(*UNSCALED)
+    if image.is_scaled or header.get_slope_inter()[0] is not None:
+        header.set_slope_inter(*image.rescale or UNSCALED)
     if document.history:
         header.extensions.append(Nifti1Extension("comment", str(document.history).encode()))
     header.set_data_offset(0)  # which has nibabel place the data after the extensions

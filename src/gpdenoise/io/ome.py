@@ -1,6 +1,7 @@
 """The OME-XML in a TIFF's description, edited only where the new file differs from the old."""
 
 import uuid
+from collections.abc import Iterable
 from xml.dom import minidom
 
 import numpy as np
@@ -9,17 +10,28 @@ from gpdenoise.io.errors import FileError
 from gpdenoise.io.lengths import in_metres
 
 
-def check_self_contained(xml: str) -> None:
-    """Refuse one file of a set, whose references would lead to the noisy planes."""
+def own_planes(xml: str) -> str:
+    """The XML with no names of files, which go stale. One file of a set is refused."""
     dom = minidom.parseString(xml)
+    references = dom.getElementsByTagNameNS("*", "UUID")
+    files = {_text(node) or node.getAttribute("FileName") for node in references}
     assert dom.documentElement is not None
-    files = {
-        "".join(text.nodeValue or "" for text in node.childNodes).strip()
-        for node in dom.getElementsByTagNameNS("*", "UUID")
-    }
-    files.add(dom.documentElement.getAttribute("UUID"))
-    if len(files - {""}) > 1 or dom.getElementsByTagNameNS("*", "BinaryOnly"):
+    if len(
+        (files | {dom.documentElement.getAttribute("UUID")}) - {""}
+    ) > 1 or dom.getElementsByTagNameNS("*", "BinaryOnly"):
         raise FileError("is one part of a multi-file OME-TIFF; join the parts into one file")
+    _remove(references)
+    return dom.toxml()
+
+
+def _text(node: minidom.Element) -> str:
+    return "".join(text.nodeValue or "" for text in node.childNodes).strip()
+
+
+def _remove(nodes: Iterable[minidom.Element]) -> None:
+    for node in nodes:
+        assert isinstance(node.parentNode, minidom.Element)
+        node.parentNode.removeChild(node)
 
 
 def pixel_size(xml: str) -> tuple[float, float] | None:
@@ -36,11 +48,9 @@ def renewed(xml: bytes, dtype: np.dtype | None) -> bytes:
     assert dom.documentElement is not None
     dom.documentElement.setAttribute("UUID", uuid.uuid4().urn)
     # Without a UUID, a TiffData element means the file that holds it, under any name.
-    for node in dom.getElementsByTagNameNS("*", "UUID"):
-        assert isinstance(node.parentNode, minidom.Element)
-        node.parentNode.removeChild(node)
-    if dtype is not None:
-        for node in dom.getElementsByTagNameNS("*", "Pixels"):
+    _remove(dom.getElementsByTagNameNS("*", "UUID"))
+    for node in dom.getElementsByTagNameNS("*", "Pixels"):
+        if dtype is not None and not node.getAttribute("Type").endswith(("bit", "complex")):
             name = {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name)
             node.setAttribute("Type", name)
             node.setAttribute("SignificantBits", str(8 * dtype.itemsize))

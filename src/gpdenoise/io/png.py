@@ -9,8 +9,8 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 
-from gpdenoise.io.document import Document, Format, leading_text, palette_colour
-from gpdenoise.io.errors import ANIMATION, BILEVEL, FileError, check_size
+from gpdenoise.io.document import Document, Format, palette_colour
+from gpdenoise.io.errors import ANIMATION, BILEVEL, FileError, check_length, check_size
 from gpdenoise.io.image import picture
 from gpdenoise.io.thumbnails import clean_exif, clean_xmp
 
@@ -18,6 +18,7 @@ _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _HEADER_END = len(_SIGNATURE) + 25
 _GREY, _PALETTE = 0, 3
 _INCH = 0.0254
+_BEST_RATIO = 1032  # of Deflate
 _MAX_INFLATED = 2**26
 _XMP = b"XML:com.adobe.xmp"
 _HEX_EXIF = (b"Raw profile type exif", b"Raw profile type APP1")
@@ -33,6 +34,7 @@ def _read(path: Path) -> Document:
     check_size(width * height)
     if depth == 1 and colour_type == _GREY:
         raise FileError(BILEVEL)
+    check_length(width * height * depth // 8 // _BEST_RATIO, len(data))
     document = Document(PNG)
     for kind, body in _chunks(data):
         if kind == "acTL":
@@ -53,8 +55,7 @@ def _read(path: Path) -> Document:
 def _chunks(data: bytes) -> Iterator[tuple[str, memoryview]]:
     start, kind = len(_SIGNATURE), b""
     while kind != b"IEND":
-        if start + 8 > len(data):
-            raise EOFError("it is cut short")
+        check_length(start + 12, len(data))
         length, kind = struct.unpack_from(">I4s", data, start)
         yield kind.decode("ascii"), memoryview(data)[start + 8 : start + 8 + length]
         start += length + 12
@@ -129,13 +130,19 @@ def _write(path: Path, document: Document) -> None:
         file.write(encoded[_HEADER_END:])
 
 
+def _comments(path: Path) -> str:
+    """The newest is written first, so that readers which keep the last one keep the user's."""
+    texts = [body for kind, body in _chunks(path.read_bytes()) if kind == "tEXt"]
+    return b"\n".join(texts[::-1]).decode("latin-1")
+
+
 PNG = Format(
     "PNG",
     (".png",),
     _SIGNATURE,
     _read,
     _write,
-    leading_text,
+    _comments,
     types=("uint8", "uint16"),
     colours=("grey", "RGB"),
 )

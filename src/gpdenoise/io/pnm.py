@@ -47,9 +47,9 @@ def _write(path: Path, document: Document) -> None:
     (image,) = document.images
     samples = image.interleaved()
     lines = [b"P6" if image.colour == "RGB" else b"P5"]
+    lines += [comment for _, comment in document.native]
     if document.history:
         lines.append(f"# {document.history}".encode())
-    lines += [comment for _, comment in document.native]
     lines.append(f"{samples.shape[1]} {samples.shape[0]}\n{image.white}".encode())
     path.write_bytes(
         b"\n".join([*lines, samples.astype(samples.dtype.newbyteorder(">")).tobytes()])

@@ -19,15 +19,20 @@ class Spool:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._offsets: list[tuple[Region, int]] = []
+        self._folder = folder
+        self._masks: Spool | None = None
 
     def add(self, region: Region, block: Array) -> None:
         self._dtype = block.dtype
         self._offsets.append((region, self._file.tell()))
         self._file.write(np.ascontiguousarray(block).data)
         self._file.flush()
+        if np.ma.is_masked(block):
+            self._masks = self._masks or Spool(self._folder)
+            self._masks.add(region, np.ma.getmaskarray(block))
 
     def read(self, region: Region) -> Array:
-        result = np.empty(regions.shape_of(region), self._dtype)
+        result = np.zeros(regions.shape_of(region), self._dtype)
         for held, offset in self._offsets:
             pairs = zip(held, region, strict=True)
             shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
@@ -36,4 +41,4 @@ class Spool:
                 result[regions.within(shared, region)] = read_raw(
                     self._file, offset, shape, self._dtype, "C", part
                 )
-        return result
+        return np.ma.array(result, mask=self._masks.read(region)) if self._masks else result

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
@@ -63,6 +64,15 @@ class Stored(Streamed):
 
     def astype(self, dtype: Any) -> Stored:
         return replace(self, dtype=np.dtype(dtype))
+
+    def masking(self, level: float) -> Stored:
+        """The same array, masked wherever it has this level."""
+        return replace(self, read=partial(_read_masking, self.read, level))
+
+
+def _read_masking(read: Callable[[Region], Array], level: float, region: Region) -> Array:
+    block = read(region)
+    return np.ma.array(block, mask=block == level)
 
 
 @dataclass(frozen=True)

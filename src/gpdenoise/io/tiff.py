@@ -19,16 +19,17 @@ from tifffile import (
     EXTRASAMPLE,
     PHOTOMETRIC,
     TiffFile,
+    TiffFrame,
     TiffPage,
     TiffPages,
     TiffPageSeries,
     TiffWriter,
 )
 
-from gpdenoise.io import ome, tiff_pages, tiff_tags
+from gpdenoise.io import gdal, ome, tiff_pages, tiff_tags, tiff_whole
 from gpdenoise.io.document import Document, Format, palette_colour
 from gpdenoise.io.errors import BILEVEL, CAMERA_RAW, UNUSUAL_SAMPLES, FileError, check_size
-from gpdenoise.io.image import Colour, Image
+from gpdenoise.io.image import UNSCALED, Colour, Image
 from gpdenoise.io.lengths import in_metres
 from gpdenoise.io.streams import Streamed, pages_of, working_bytes
 from gpdenoise.io.tiff_tags import Tag
@@ -39,9 +40,10 @@ _PHOTOMETRIC: dict[Colour | None, int] = {
     "CMYK": PHOTOMETRIC.SEPARATED,
 }
 _COLOUR = {photometric: colour for colour, photometric in _PHOTOMETRIC.items()}
+_COLOUR[PHOTOMETRIC.MINISWHITE] = "grey"
 _KEPT_COMPRESSION = {"NONE", "LZW", "PACKBITS", "DEFLATE", "ADOBE_DEFLATE", "LZMA", "ZSTD"}
 # Other kinds are makers' own formats, whose tags hold offsets into the old file.
-_KEPT_KINDS = {"generic", "imagej", "ome", "shaped"}
+_KEPT_KINDS = {"", "generic", "geotiff", "imagej", "ome", "shaped", "uniform"}
 _CLASSIC_BYTES = 2**31  # half of the true limit, as compression can enlarge noise
 
 
@@ -74,22 +76,61 @@ def _read(path: Path, stream_above: float = math.inf) -> Document:
         check_size(first.imagelength * first.imagewidth)
         if _is_camera_raw(first):
             raise FileError(CAMERA_RAW)
-        if tiff.ome_metadata:
-            ome.check_self_contained(tiff.ome_metadata)
+        tiff_whole.check_directories(tiff)
         if tiff.is_micromanager:
             document.drop("Micro-Manager's index and display settings")
         document.metadata = tiff_tags.read_metadata(first, document)
-        chosen = list(_series_to_keep(tiff, document))
+        chosen, copied = _sorted_out(list(_series_to_keep(tiff, document)))
         is_large = sum(working_bytes(series) for series in chosen) > stream_above
-        streamed = [is_large and tiff_pages.can_stream(series) for series in chosen]
+        streamed = [is_large and not copied and tiff_pages.can_stream(s) for s in chosen]
         held = [series for series, on_disk in zip(chosen, streamed, strict=True) if not on_disk]
-        check_size(sum(series.size // series.keyframe.samplesperpixel for series in held))
+        for group in (held, copied):
+            check_size(sum(series.size // series.keyframe.samplesperpixel for series in group))
         document.images = list(map(partial(_read_series, document), chosen, streamed, strict=True))
+        document.copied = [_read_series(document, series, False) for series in copied]
+        if masks := [page for series in copied for page in series if page and _is_mask(page)]:
+            pairs = zip(document.images, chosen, strict=True)
+            document.images = [_masked(masks, *pair) for pair in pairs]
         size = _pixel_size(tiff)
-    if not document.images:
-        raise FileError("holds only previews; export the full image")
     document.images[0] = replace(document.images[0], pixel_size=size)
     return document
+
+
+def _sorted_out(found: list[TiffPageSeries]) -> tuple[list[TiffPageSeries], list[TiffPageSeries]]:
+    """The series to denoise, and those to copy: masks, and pages of 1 bit or complex samples."""
+    chosen, copied = [], []
+    for series in found:
+        key = series.keyframe
+        if key.dtype is None or not isinstance(key.bitspersample, int):
+            raise FileError(UNUSUAL_SAMPLES)
+        is_bilevel = key.bitspersample == 1 and key.photometric != PHOTOMETRIC.PALETTE
+        (copied if is_bilevel or _is_mask(key) or key.dtype.kind == "c" else chosen).append(series)
+    if copied and not chosen:
+        raise FileError(UNUSUAL_SAMPLES if copied[0].dtype.kind == "c" else BILEVEL)
+    if not chosen:
+        raise FileError("holds only previews; export the full image")
+    return chosen, copied
+
+
+def _is_mask(page: TiffPage | TiffFrame) -> bool:
+    return page.keyframe.is_mask or page.keyframe.photometric == PHOTOMETRIC.MASK
+
+
+def _masked(masks: list[TiffPage | TiffFrame], image: Image, series: TiffPageSeries) -> Image:
+    """The image, with pixels missing where the mask that follows their page is zero."""
+    key, following = series.keyframe, {mask.index - 1: mask for mask in masks}
+    plane = (key.imagelength, key.imagewidth)
+    hidden = np.zeros((len(series), *plane), bool)
+    for at, page in enumerate(series):
+        if page and (mask := following.get(page.index)) and mask.shape == plane:
+            hidden[at] = mask.asarray() == 0
+    if not hidden.any():
+        return image
+    shape = list(image.pixels.shape)
+    if image.sample_axis is not None:
+        shape[image.sample_axis] = 1
+    missing = hidden.reshape(shape)
+    return replace(image, missing=missing if image.missing is None else missing | image.missing)
 
 
 def _pixel_size(tiff: TiffFile) -> tuple[float, float] | None:
@@ -116,7 +157,8 @@ def _series_to_keep(tiff: TiffFile, document: Document) -> Iterator[TiffPageSeri
     found = [level for series in tiff.series for level in series.levels]
     covered = {page.offset for series in found for page in series if page is not None}
     found += [TiffPageSeries([p.aspage()]) for p in tiff.pages if p.offset not in covered]
-    for series in found:
+    for series in map(tiff_pages.present, found):
+        tiff_whole.check_pixels(series)
         if series.keyframe.subifds:
             document.drop("the pyramid levels and other sub-images")
         if series.keyframe.is_subifd:
@@ -130,18 +172,17 @@ def _series_to_keep(tiff: TiffFile, document: Document) -> Iterator[TiffPageSeri
 
 def _read_series(document: Document, series: TiffPageSeries, streamed: bool) -> Image:
     key, tiff = series.keyframe, series.keyframe.parent
-    if key.bitspersample == 1 and key.photometric != PHOTOMETRIC.PALETTE:
-        raise FileError(BILEVEL)
-    if key.dtype is None or key.dtype.kind not in "uif" or not isinstance(key.bitspersample, int):
-        raise FileError(UNUSUAL_SAMPLES)
+    assert key.dtype is not None
     pages = [None if page is None else page.aspage() for page in series]
-    _check_whole(series, pages)
+    blank = gdal.no_data(key)
+    for keyframe in {page.keyframe.offset: page.keyframe for page in series if page}.values():
+        gdal.fill_gaps(keyframe)
     options = _write_options(key, document)
     shape, axes = _shape_and_axes(series)
     samples: Any = tiff_pages.stored(series, shape) if streamed else series.asarray().reshape(shape)
     page_shape = key.shape
     bits = key.bitspersample if key.bitspersample < 8 * key.dtype.itemsize else None
-    relaid = series.kind not in _KEPT_KINDS | {""} or (series.is_truncated and tiff.is_shaped)
+    relaid = series.kind not in _KEPT_KINDS or (series.is_truncated and tiff.is_shaped)
 
     # In microscopy a palette is only a way to display measured values.
     if key.photometric == PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome):
@@ -171,9 +212,18 @@ def _read_series(document: Document, series: TiffPageSeries, streamed: bool) -> 
         _Run(page.index, span, tiff_tags.copy_tags(page, document, standard_only=relaid))
         for page, span in spans
     ]
+    # Levels that stand for measurements must not be stretched to another type's white.
+    is_calibrated = gdal.is_calibrated(key) or "cf" in (tiff.imagej_metadata or {})
     image = replace(
-        image, bits=bits, blank=key.nodata if tiff_tags.GDAL_NODATA in key.tags else None
+        image,
+        bits=bits,
+        blank=None if blank is None or math.isnan(blank) else blank,
+        rescale=UNSCALED if is_calibrated else None,
+        is_inverted=key.photometric == PHOTOMETRIC.MINISWHITE,
     )
+    if any(page is None for page in pages):
+        absent = np.reshape([page is None for page in pages], shape[: -len(page_shape)])
+        image = replace(image, missing=absent[(..., *[None] * len(page_shape))])
     layout = _Layout(
         runs,
         page_shape,
@@ -184,15 +234,6 @@ def _read_series(document: Document, series: TiffPageSeries, streamed: bool) -> 
         tiff.is_ome,
     )
     return replace(image, native=layout)
-
-
-def _check_whole(series: TiffPageSeries, pages: list[TiffPage | None]) -> None:
-    """Refuse a file cut short, which tifffile would pad, or read as fewer planes."""
-    tiff = series.keyframe.parent
-    end = max(np.add(page.dataoffsets, page.databytecounts).max() for page in pages if page)
-    planes = (tiff.imagej_metadata or {}).get("images", 1)
-    if end > tiff.filehandle.size or (planes > len(pages) and series.kind == "generic"):
-        raise EOFError("it is cut short")
 
 
 def _shape_and_axes(series: TiffPageSeries) -> tuple[tuple[int, ...], str]:
@@ -211,7 +252,7 @@ def _write_options(key: TiffPage, document: Document) -> dict[str, Any]:
     photometric, compression = PHOTOMETRIC(key.photometric), COMPRESSION(key.compression)
     if photometric == PHOTOMETRIC.YCBCR and compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
         photometric = PHOTOMETRIC.RGB  # The decoder converts it.
-    if photometric not in (*_COLOUR, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE):
+    if photometric not in (*_COLOUR, PHOTOMETRIC.MASK, PHOTOMETRIC.PALETTE):
         raise FileError(f"has {photometric.name} colour; export it as grey, RGB or CMYK")
     if compression.name not in _KEPT_COMPRESSION:
         document.note(f"{compression.name} compression replaced by lossless Deflate")
@@ -255,16 +296,22 @@ def _split_samples(
         colour = None
     if colour != "RGB":
         axes = axes.replace("S", "C" if pixels.shape[axis] > 1 else "S")
-    if masks > 1 or EXTRASAMPLE.ASSOCALPHA in key.extrasamples:
-        colour = None
-    return Image(pixels, axes, colour, alpha, axis)
+    is_premultiplied = EXTRASAMPLE.ASSOCALPHA in key.extrasamples
+    image = Image(pixels, axes, None if masks > 1 else colour, alpha, axis)
+    # To GDAL, a transparent pixel has no data; and times zero, nothing of a colour is left.
+    if alpha is not None and masks == 1 and (is_premultiplied or key.is_geotiff):
+        return replace(image, missing=alpha == 0, is_premultiplied=is_premultiplied)
+    return image
 
 
 def _new_layout(image: Image, position: int, document: Document) -> _Layout:
     """The layout for an image that did not come from a TIFF."""
     shape, axis = list(image.samples().shape), image.sample_axis
+    if axis is None and image.axes.endswith("YXC"):
+        axis = -1
+    photometric = _PHOTOMETRIC.get(image.colour, PHOTOMETRIC.MINISBLACK)
     options: dict[str, Any] = {
-        "photometric": _PHOTOMETRIC.get(image.colour, PHOTOMETRIC.MINISBLACK),
+        "photometric": PHOTOMETRIC.MINISWHITE if image.is_inverted else photometric,
         "compression": COMPRESSION.ADOBE_DEFLATE,
         "metadata": {"axes": image.axes} if image.is_stack else None,
     }
@@ -273,7 +320,7 @@ def _new_layout(image: Image, position: int, document: Document) -> _Layout:
     elif axis is not None:
         options["planarconfig"] = "contig" if axis == -1 else "separate"
     if image.alpha is not None:
-        options["extrasamples"] = [EXTRASAMPLE.UNASSALPHA]
+        options["extrasamples"] = ["assocalpha" if image.is_premultiplied else "unassalpha"]
     runs = [_Run(position, slice(None), tiff_tags.tags_from_metadata(document))]
     page_ndim = 3 if "planarconfig" in options else 2
     return _Layout(runs, tuple(shape[-page_ndim:]), options, image.type_name)
@@ -281,7 +328,7 @@ def _new_layout(image: Image, position: int, document: Document) -> _Layout:
 
 def _write(path: Path, document: Document) -> None:
     calls: list[tuple[int, dict]] = []
-    for position, image in enumerate(document.images):
+    for position, image in enumerate([*document.images, *document.copied]):
         layout = image.native or _new_layout(image, position, document)
         calls += _calls(image, layout, document)
     calls.sort(key=lambda call: call[0])
@@ -323,9 +370,12 @@ def _calls(image: Image, layout: _Layout, document: Document) -> Iterator[tuple[
         for tag in [tag for tag in tags if retyped and tag.code in tiff_tags.TYPE_BOUND]:
             document.drop(f"the {Base(int(tag.code)).name} tag")
             tags.remove(tag)
+        tags = gdal.renewed(tags, image, document, retyped=retyped)
         if layout.is_ome and position == 0:
             at = [tag.code for tag in tags].index(Base.ImageDescription)
-            xml = ome.renewed(tags[at].value, samples.dtype if retyped else None)
+            first = document.images[0]
+            dtype = first.pixels.dtype if first.type_name != first.native.type_name else None
+            xml = ome.renewed(tags[at].value, dtype)
             tags[at] = tags[at]._replace(value=xml)
         yield position, {"data": partial(data, span), "extratags": tags, **options, **resolution}
 
@@ -339,4 +389,5 @@ TIFF = Format(
     tiff_tags.read_history,
     stream=_read,
     has_series=True,
+    has_blank=True,
 )

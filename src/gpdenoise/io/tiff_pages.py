@@ -1,6 +1,5 @@
-"""Read a TIFF stack a few pages at a time."""
+"""Which pages a TIFF stack has, and reading them a few at a time."""
 
-import math
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -10,14 +9,35 @@ from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from gpdenoise.arrays import Array
 from gpdenoise.engine.regions import Region
+from gpdenoise.io import gdal, ome
 from gpdenoise.io.errors import MAX_STREAMED_PIXELS, check_size
 from gpdenoise.io.streams import Stored, read_raw
-from gpdenoise.io.tiff_tags import GDAL_NODATA
+
+# These flags would have tifffile guess at pages from a few, or open neighbouring files.
+_open = partial(TiffFile, is_uniform=False, is_mmstack=False, is_ndtiff=False)
 
 
 def open_alone(path: Path) -> TiffFile:
-    # These flags would have tifffile guess at pages from a few, or open neighbouring files.
-    return TiffFile(path, is_uniform=False, is_mmstack=False, is_ndtiff=False)
+    """A file that gives its own pages and no others, under whatever name it has now."""
+    with _open(path) as tiff:
+        xml = tiff.ome_metadata
+    return _open(path, omexml=xml and ome.own_planes(xml))
+
+
+def present(series: TiffPageSeries) -> TiffPageSeries:
+    """The series without the planes that its header promises and the file does not have."""
+    key, pages = series.keyframe, list(series)
+    held = np.array([page is not None for page in pages])
+    if held.all():
+        return series
+    outer = series.shape[: -key.ndim]
+    places = np.unravel_index(np.flatnonzero(held), outer)
+    box = np.ravel_multi_index(np.ix_(*map(np.unique, places)), outer)
+    axes = series.axes
+    if box.size > 2 * held.sum():
+        box, axes = np.flatnonzero(held), "I" + key.axes
+    chosen = [pages[index] for index in box.flat]
+    return TiffPageSeries(chosen, box.shape + key.shape, series.dtype, axes, kind=series.kind)
 
 
 def can_stream(series: TiffPageSeries) -> bool:
@@ -29,7 +49,7 @@ def can_stream(series: TiffPageSeries) -> bool:
         series.size > key.size
         and (is_paged or series.dataoffset is not None)
         and all(first < second for first, second in pairwise(numbers))
-        and not (key.extrasamples or key.is_volumetric or GDAL_NODATA in key.tags)
+        and not (any(key.extrasamples) or key.is_volumetric)
         and (key.photometric != PHOTOMETRIC.PALETTE or key.parent.is_imagej or key.parent.is_ome)
     )
 
@@ -42,8 +62,6 @@ def stored(series: TiffPageSeries, shape: tuple[int, ...]) -> Stored:
     if start is None:
         offsets = np.reshape([page.offset for page in series if page], shape[: -key.ndim])
         return Stored(shape, dtype, partial(_read_pages, path, offsets))
-    if start + math.prod(shape) * dtype.itemsize > tiff.filehandle.size:
-        raise EOFError("it is cut short")
     on_disk = dtype.newbyteorder(tiff.byteorder)
     return Stored(shape, dtype, partial(read_raw, path, start, shape, on_disk, "C"))
 
@@ -51,8 +69,10 @@ def stored(series: TiffPageSeries, shape: tuple[int, ...]) -> Stored:
 def _read_pages(path: Path, offsets: Array, region: Region) -> Array:
     chosen, crop = offsets[region[: offsets.ndim]], region[offsets.ndim :]
     pages = []
-    with open_alone(path) as tiff:
+    with _open(path) as tiff:
         for offset in chosen.flat:
             tiff.filehandle.seek(int(offset))
-            pages.append(np.ascontiguousarray(TiffPage(tiff, 0).asarray(maxworkers=1)[crop]))
+            page = TiffPage(tiff, 0)
+            gdal.fill_gaps(page)
+            pages.append(np.ascontiguousarray(page.asarray(maxworkers=1)[crop]))
     return np.reshape(pages, chosen.shape + pages[0].shape)

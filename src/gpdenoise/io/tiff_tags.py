@@ -34,7 +34,6 @@ _SHARED = {*_EXIF_FIELDS, *_RESOLUTION, Base.XMLPacket, Base.InterColorProfile}
 # How the old pixels were coded: free space, fax, JPEG, YCbCr and LERC settings.
 _CODING = {*TIFF.TAG_FILTERED, 288, 289, 292, 293, 347, *range(512, 533), 50674}
 _ONCE = {Base.ImageDescription, TIFF.TAGS["IJMetadataByteCounts"], TIFF.TAGS["IJMetadata"]}
-GDAL_NODATA = 42113
 _LAYERS, _FIRST_PRIVATE = 37724, 32768
 # The least and greatest sample, and the display palette: these hold for one sample type only.
 TYPE_BOUND = {280, 281, 340, 341, Base.ColorMap}

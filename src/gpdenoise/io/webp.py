@@ -11,9 +11,9 @@ import numpy as np
 from PIL.WebPImagePlugin import WebPImageFile
 
 from gpdenoise.io.document import Document, Format, History
-from gpdenoise.io.errors import ANIMATION, FileError, check_size
+from gpdenoise.io.errors import ANIMATION, FileError, check_length, check_size
 from gpdenoise.io.image import picture
-from gpdenoise.io.pillow import open_as, to_pillow
+from gpdenoise.io.pillow import NOT_COMPRESSED_AGAIN, Coded, open_as, to_pillow
 from gpdenoise.io.thumbnails import clean_exif, clean_xmp
 
 _QUALITY = 95
@@ -48,12 +48,15 @@ def _read(path: Path) -> Document:
         elif kind not in _PIXELS:
             document.drop(f"the {kind} chunk")
     samples = np.asarray(open_as(WebPImageFile, BytesIO(data)))
-    document.images = [replace(picture(samples), native=_LOSSY in chunks)]
+    image = picture(samples)
+    coded = Coded(chunks[_LOSSY], image.pixels) if _LOSSY in chunks else None
+    document.images = [replace(image, native=coded)]
     return document
 
 
 def _chunks(data: bytes) -> Iterator[tuple[str, bytes]]:
     start, end = 12, 8 + int.from_bytes(data[4:8], "little")
+    check_length(end, len(data))
     while start < end:
         kind, length = struct.unpack_from("<4sI", data, start)
         yield kind.decode("latin-1"), data[start + 8 : start + 8 + length]
@@ -80,8 +83,9 @@ def _write(path: Path, document: Document) -> None:
     if image.colour == "grey" and icc:
         document.drop("the grey ICC profile, as WebP is always RGB")
         icc = None
+    stream = BytesIO()
     pillow.save(
-        path,
+        stream,
         "WEBP",
         **{"quality": _QUALITY} if image.native else {"lossless": True},
         exact=True,
@@ -89,6 +93,18 @@ def _write(path: Path, document: Document) -> None:
         exif=metadata.exif or b"",
         xmp=_with_history(metadata.xmp, document.history),
     )
+    data = stream.getvalue()
+    if image.native and image.native.serves(image, WebPImageFile, data):
+        document.note(NOT_COMPRESSED_AGAIN)
+        data = _joined(dict(_chunks(data)) | {_LOSSY: image.native.data})
+    path.write_bytes(data)
+
+
+def _joined(chunks: dict[str, bytes]) -> bytes:
+    def chunk(kind: str, body: bytes) -> bytes:
+        return struct.pack("<4sI", kind.encode(), len(body)) + body + bytes(len(body) % 2)
+
+    return chunk("RIFF", b"WEBP" + b"".join(chunk(*item) for item in chunks.items()))
 
 
 def _comments(path: Path) -> str:
