@@ -107,6 +107,16 @@ def test_a_ground_of_zeros_comes_back_and_leaves_no_halo(level, rounded, rng):
     assert rms(rim) < 3
 
 
+def test_a_ground_that_spans_tiles_comes_back_whatever_the_threads(rng):
+    disc = np.hypot(*(np.indices((560, 540)) - 230)) < 190
+    image = rng.normal(90, 0.6, disc.shape).round() * disc
+    image[rng.random(disc.shape) * disc > 0.999] = 400
+    result = fast(image)
+    assert not result[~disc].any()
+    assert np.abs(result[disc] - 90).mean() < 0.15
+    assert np.array_equal(result, denoise(image, model="fast", workers=2))
+
+
 def test_a_colour_photo_in_a_frame_keeps_its_frame(rng):
     image = np.pad(rng.normal(COLOUR, 10).round().clip(0, 255), [(20, 20), (0, 0), (0, 0)])
     assert screened(image).held[:, [*range(20), *range(-20, 0)]].all()
@@ -130,6 +140,22 @@ def test_salt_and_pepper_goes(clean, samples, sigma, density, rng):
     by_median = median_filter(spoilt, 3, axes=(0, 1))
     assert rms(found - noisy) < min(0.7 * rms(by_median - noisy), 0.3 * rms(spoilt - noisy))
     assert not screened(spoilt, "keep").replaced.any()
+
+
+def test_pepper_goes_from_a_page_whose_strokes_stay(rng):
+    page = Image.new("L", (SIDE, SIDE), 255)
+    ImageDraw.Draw(page).multiline_text(
+        (4, 4), "Pack my box with five dozen jugs\n" * 9, 0, font_size=16
+    )
+    spoilt = np.where(strewn(rng, 0.03), 0, page).astype(float)
+    assert rms(screened(spoilt).pixels[0] - page) < 0.6 * rms(spoilt - page)
+    assert untouched(255.0 * np.asarray(Image.fromarray(np.uint8(255 - X // 8)).convert("1")))
+
+
+@pytest.mark.parametrize("sigma", [0.1, 0.3, 0.5])
+@pytest.mark.parametrize("top", [1.9, 2.4, 4])
+def test_faint_noise_in_a_few_levels_is_left_alone(top, sigma, rng):
+    assert untouched(rng.normal(1.5 + (top - 1.5) * np.sin(X / 60), sigma).round())
 
 
 def test_noise_is_measured_and_removed_beneath_salt_and_pepper(rng):

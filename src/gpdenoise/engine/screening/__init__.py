@@ -8,7 +8,7 @@ from gpdenoise.arrays import Array
 from gpdenoise.engine.screening.blanks import blanks
 from gpdenoise.engine.screening.impulses import impulses
 from gpdenoise.engine.screening.sentinels import sentinels
-from gpdenoise.engine.screening.specks import specks
+from gpdenoise.engine.screening.specks import impossible_specks, narrow_specks
 from gpdenoise.engine.screening.surroundings import interpolated
 
 POLICIES = ("auto", "keep", "remove")
@@ -40,10 +40,13 @@ def screen(pixels: Array, outliers: str) -> Screened:
     tile = _holding(tile, markers)
     tile = (_holding if outliers == "keep" else _replacing)(tile, overflows)
     if outliers != "keep":
-        tile = _replacing(tile, np.array(list(map(impulses, tile.pixels))))
+        strewn = [impulses(sample, presumed=outliers == "remove") for sample in tile.pixels]
+        tile = _replacing(tile, np.array(strewn))
     tile = _holding(tile, blanks(tile.pixels) & ~tile.replaced)
     if outliers != "keep":
-        tile = _replacing(tile, specks(tile.pixels, all_narrow=outliers == "remove"))
+        tile = _replacing(tile, impossible_specks(tile.pixels))
+    if outliers == "remove":
+        tile = _replacing(tile, np.array(list(map(narrow_specks, tile.pixels))))
     return tile
 
 

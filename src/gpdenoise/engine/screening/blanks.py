@@ -15,7 +15,7 @@ _SAMPLED = 1000
 _LEAST_AREA = 32
 _MOST_VALUES = 4
 _MOST_TIES = 0.35  # between neighbours in noise; 0.27 when sigma is one step
-_CLEAN = 0.95  # of a blank's rim
+_CLEAN, _STRAY = 0.8, 0.02  # shares of a blank's rim
 _CLIFF = 6  # times the differences between neighbours
 
 
@@ -65,7 +65,8 @@ def _bordering_on_noise(pixels: Array, runs: Array) -> list[Array]:
     ties = (near == own[:, None]).sum(1) / others.sum(1).clip(1)
     # Within a step or two, a run is noise that rounding or compression has flattened.
     step = np.diff(np.unique([own[outside], value[outside]])).min()
-    is_noise = (ties <= _MOST_TIES) & (np.abs(own - value) > 2.5 * step)
+    jump = np.abs(own - value) / step
+    is_noise = (jump > 2.5) & (ties <= np.where(jump > 2 * _CLIFF, 2, 1) * _MOST_TIES)
     _, first, group = np.unique(value[outside], return_index=True, return_inverse=True)
     votes = np.bincount(group, np.where(is_noise[outside], 1, -1))
     fewest = min(len(own) / 8, _LEAST_AREA * len(own) / np.count_nonzero(whole_rim) + 2)
@@ -105,5 +106,6 @@ def _ending_cleanly(pixels: Array, colour: Array, equal: Array, runs: Array) -> 
     is_known = np.isfinite(differences).sum() > differences.size / 4
     roughness = median(differences.ravel()) if is_known else 0
     cliff = np.abs(plane[rim] - value) > _CLIFF * (roughness or np.inf)
-    length, *clean = (np.bincount(part, weights, count + 1) for weights in (None, solid, cliff))
-    return (has_run & (np.maximum(*clean) >= _CLEAN * length))[parts]
+    stray = np.isfinite(near).sum(1) == 0
+    length, strays, *clean = (np.bincount(part, w, count + 1) for w in (None, stray, solid, cliff))
+    return (has_run & (np.maximum(*clean) >= _CLEAN * length) & (strays <= _STRAY * length))[parts]

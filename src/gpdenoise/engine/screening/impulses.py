@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
 from gpdenoise.arrays import Array
 from gpdenoise.engine.screening.surroundings import (
@@ -16,28 +15,55 @@ from gpdenoise.engine.screening.surroundings import (
 )
 
 _LEAST_DENSITY = 0.0005  # rarer ones are judged one by one, as specks
+_LEAST_ON_PAPER = 0.005
+_FEWEST_STEPS = 16
 _STARK = 4.5  # times the spread of the surroundings
 _SAMPLED = 200
 
 
-def impulses(plane: Array) -> Array:
-    """A mask of them."""
+def impulses(plane: Array, *, presumed: bool) -> Array:
+    """A mask of them. Unless they are `presumed`, the plane has to prove that it has any."""
     bounds = extremes(plane)
     at = [plane == bound for bound in bounds]
     found, least = np.zeros(plane.shape, bool), max(_LEAST_DENSITY * plane.size, 8)
     if max(map(_count_lone, at)) < least / 2:
         return found
+    if presumed:
+        return _out_of_place(plane, *bounds) | _out_of_place(plane, *bounds[::-1])
+    # Faint noise that is rounded to a few levels carries the picture, unless it cancels out.
+    levels = np.unique(plane[::4][np.isfinite(plane[::4])])
+    counts = np.array([sixteenths(places_of(mask), mask.shape) for mask in at])
+    is_coarse = len(levels) > 2 and np.ptp(levels) < _FEWEST_STEPS * np.diff(levels).min()
+    if is_coarse and not (len(levels) == 3 and counts.min() > counts.max() / 3):
+        return found
+    if _is_peppered_paper(*at):
+        return _out_of_place(plane, *bounds)
     stark = [_Stark.among(mask, plane, bounds) for mask in at]
     strewn = [side.count >= least and side.coverage > 0.4 for side in stark]
     # Clipped noise has its stark pixels too, but they are the exception.
     if not any(is_so and side.share > 0.4 for is_so, side in zip(strewn, stark, strict=True)):
         return found
     rest = np.where(at[0] | at[1], np.nan, plane)
-    for bound, mask, side in zip(bounds, at, stark, strict=True):
+    for bound, other, side in zip(bounds, bounds[::-1], stark, strict=True):
         is_paired = min(end.count for end in stark) > max(end.count for end in stark) / 10
         if is_paired or (side.count >= least and _is_one_sided(plane, rest, bounds, bound, side)):
-            found |= _out_of_place(mask, rest, bound, side)
+            found |= _out_of_place(plane, bound, other)
     return found
+
+
+def _is_peppered_paper(black: Array, white: Array) -> bool:
+    """Whether black dots fall on white too thickly, evenly and blindly to be stipple or dither."""
+    if np.count_nonzero(white) < white.size / 2:
+        return False
+    dots = _neighbours(black)
+    on_paper = (dots + _neighbours(white) == 8) & (black | white)
+    alone, beside_one = (on_paper & (dots == count) for count in (0, 1))
+    spread = sixteenths(places_of(black & alone), black.shape)
+    rates = np.quantile(spread / sixteenths(places_of(alone), black.shape).clip(1), (0.2, 0.8))
+    if rates[0] < max(_LEAST_ON_PAPER, rates[1] / 2):
+        return False
+    # Chance puts a dot beside another as often as anywhere else.
+    return bool((black & beside_one).sum() * alone.sum() > spread.sum() * beside_one.sum() / 2)
 
 
 def _is_one_sided(
@@ -60,7 +86,6 @@ class _Stark(NamedTuple):
     share: float = 0  # of those tried that have no equal beside them
     coverage: float = 0  # the share of the plane's sixteenths that have any
     spread: float = 0  # of the quieter surroundings
-    density: float = 0  # of all that were tried, near these
 
     @classmethod
     def among(cls, tried: Array, plane: Array, bounds: tuple[float, float]) -> _Stark:
@@ -78,15 +103,23 @@ class _Stark(NamedTuple):
             stark.sum() / np.count_nonzero(np.isfinite(level) & (nearest > 0)),
             np.mean(sixteenths(places, plane.shape) > 0),
             float(np.quantile(spread[stark], 0.3)),
-            float(np.nanmean(around(tried, places, ring(2, 4)))),
         )
 
 
-def _out_of_place(at: Array, rest: Array, bound: float, stark: _Stark) -> Array:
-    """Those at the bound that neither a saturated region nor clipped noise accounts for."""
-    chance = stark.density + 4 * np.sqrt(stark.density * (1 - stark.density) / 25)
-    found = at & (uniform_filter(at, 5, np.float32) < max(chance + 0.04, 0.3))
-    places = places_of(found)
-    level, _ = level_and_spread(around(rest, places, ring(1, 1)))
-    found[places] = ~(np.abs(level - bound) < 2 * stark.spread)
-    return found
+def _out_of_place(plane: Array, bound: float, other: float) -> Array:
+    """Those at the bound that are more likely impulses than ink, saturation or clipped noise.
+
+    Impulses are as common in one neighbourhood as in any other. Neighbourhoods are told apart by
+    how many of the eight pixels are at the bound, and how many are near it.
+    """
+    at, near = plane == bound, np.abs(plane - bound) < abs(other - bound) / 8
+    kind = 9 * _neighbours(near) + _neighbours(at)
+    pixels, found = (np.bincount(among, minlength=81) for among in (kind.ravel(), kind[at]))
+    density = found[0] / max(pixels[0], 1)
+    return at & (found < 3 * density * pixels + 3)[kind] & (density > 0)
+
+
+def _neighbours(mask: Array) -> Array:
+    padded = np.pad(mask, 1, "reflect").view(np.uint8)
+    rows = padded[2:] + padded[1:-1] + padded[:-2]
+    return rows[:, 2:] + rows[:, 1:-1] + rows[:, :-2] - mask

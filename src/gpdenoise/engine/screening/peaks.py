@@ -50,7 +50,7 @@ def find_peaks(plane: Array, least: float, most: float | None) -> Peaks | None:
     relief = np.empty_like(plane)
     _relief(plane, relief)
     sampled = np.abs(relief[::3, ::3])
-    noise = _noise_by_cell(sampled)
+    noise = _RELIEF_TO_STD * by_cell(sampled)
     limits = FAINT * noise
     if most:
         known = np.sort(sampled[::2, ::2][np.isfinite(sampled[::2, ::2])])
@@ -67,19 +67,22 @@ def find_peaks(plane: Array, least: float, most: float | None) -> Peaks | None:
     sides = (around(plane, places, _SIDES) - ground[:, None]).reshape(-1, 2, 2)
     # At the border, the side that is there stands for the other.
     sides = np.where(np.isnan(sides), sides[..., ::-1], sides) * sign[:, None, None]
-    height, noise = sign * (plane[places] - ground), np.maximum(noise, spread)
+    # Where most of the ground ties, its least step stands for its spread.
+    steps = np.abs(near - ground[:, None])
+    spread = np.fmax(spread, np.fmin.reduce(np.where(steps > 0, steps, np.nan), 1) * (spread == 0))
+    height, noise = sign * (plane[places] - ground), np.fmax(noise, spread)
     kept = (height > FAINT * noise) & ((spread > 0) | (most is None))
     if not np.any(kept & (height > least * noise)):
         return None
     return Peaks(y, x, sign, height, noise, sides, ground).only(kept)
 
 
-def _noise_by_cell(sampled: Array) -> Array:
-    """From the size of the relief at every third row and column."""
+def by_cell(sampled: Array) -> Array:
+    """The median of each cell, given every third row and column of a plane."""
     side = _CELL // 3
     sampled = np.pad(sampled, [(0, -length % side) for length in sampled.shape], "symmetric")
     cells = sampled.reshape(-1, side, sampled.shape[1] // side, side).swapaxes(1, 2)
-    return _RELIEF_TO_STD * median(cells.reshape(*cells.shape[:2], -1))
+    return median(cells.reshape(*cells.shape[:2], -1))
 
 
 @kernel

@@ -5,7 +5,7 @@ from scipy.ndimage import label, uniform_filter
 
 from gpdenoise.arrays import Array
 from gpdenoise.engine.screening import optics
-from gpdenoise.engine.screening.peaks import Peaks, find_peaks
+from gpdenoise.engine.screening.peaks import Peaks, by_cell, find_peaks
 from gpdenoise.engine.screening.surroundings import (
     around,
     grown,
@@ -19,7 +19,7 @@ _CLEAR, _CLEAR_WHEN_ASKED = 6, 5  # times the noise
 _PIT = 3  # likewise
 _REACH = 48  # of a track from its peak
 _MOST_TRACKS = 200
-_LARGEST_TRACK, _LARGEST_CLUSTER = 200, 3  # pixels
+_LARGEST_TRACK, _LARGEST_SPECK, _LARGEST_CLUSTER = 200, 9, 3  # pixels
 _NOISE_JUMP = 14  # times the noise: the tallest jump that it makes by itself, if heavy-tailed
 _FEWEST_JUMPS = 16  # that show what the picture can do
 # Densities of bright specks: above the first they may be photons, and above the second they are.
@@ -27,19 +27,22 @@ _SPARSE, _DENSE = 0.0015, 0.02
 _BLOCK = np.indices((4, 4)).reshape(2, -1).T - 1
 
 
-def specks(pixels: Array, *, all_narrow: bool) -> Array:
-    """A mask like the (sample, y, x) pixels. `all_narrow` does not ask what could be signal."""
-    found = np.zeros(pixels.shape, bool)
-    is_grey = len(pixels) == 1
-    least, most = (_CLEAR_WHEN_ASKED, None) if all_narrow else (_CLEAR, 0.1 if is_grey else 0.02)
+def impossible_specks(pixels: Array) -> Array:
+    """A mask like the (sample, y, x) pixels, of the specks and tracks that cannot be signal."""
+    found, is_grey = np.zeros(pixels.shape, bool), len(pixels) == 1
     for plane, mask in zip(pixels, found, strict=True):
-        peaks = find_peaks(plane, least, most)
-        if peaks and all_narrow:
-            chosen = peaks.only(optics.are_narrow(peaks) & (peaks.height > least * peaks.noise))
-            mask |= _footprints(plane, chosen, _LARGEST_TRACK, len(chosen.y))[0] > 0
-        elif peaks:
+        if peaks := find_peaks(plane, _CLEAR, 0.1 if is_grey else 0.02):
             mask |= _impossible(plane, peaks, is_grey=is_grey)
     return found
+
+
+def narrow_specks(plane: Array) -> Array:
+    """A mask of all specks that are a pixel or so wide, whatever made them."""
+    peaks = find_peaks(plane, _CLEAR_WHEN_ASKED, None)
+    if peaks is None:
+        return np.zeros(plane.shape, bool)
+    peaks = peaks.only(optics.are_narrow(peaks) & (peaks.height > _CLEAR_WHEN_ASKED * peaks.noise))
+    return _footprints(plane, peaks, _LARGEST_SPECK, len(peaks.y))[0] > 0
 
 
 def _impossible(plane: Array, peaks: Peaks, *, is_grey: bool) -> Array | bool:
@@ -134,12 +137,13 @@ def _tallest_jump(plane: Array, ignored: Array, specks: int) -> float:
 
 def _may_be_photons(plane: Array, peaks: Peaks) -> bool:
     """Whether bright peaks are very many, or all that there is to see and many or clustered."""
-    density = peaks.sign.sum() / plane.size  # noise has two tails
+    known = sixteenths(places_of(np.isfinite(plane)), plane.shape)
+    density = peaks.sign.sum() / known.sum()  # noise has two tails
     counts = sixteenths(peaks.only(peaks.sign > 0).places, plane.shape)
-    if density > _DENSE or not (density > _SPARSE or counts.var() > 3 * counts.mean() > 4):
+    expected = counts.sum() * known / known.sum()
+    is_clustered = counts.sum() > 20 and np.mean((counts - expected) ** 2 / (expected + 0.5)) > 3
+    if density > _DENSE or not (density > _SPARSE or is_clustered):
         return bool(density > _DENSE)
-    height, width = (length // 8 * 8 for length in plane.shape)
-    cells = plane[:height:2, :width:2].reshape(height // 8, 4, width // 8, 4).swapaxes(1, 2)
-    levels = median(cells.reshape(-1, 16))
+    levels = by_cell(plane[::3, ::3]).ravel()
     contrast = np.fmax.reduce(levels) - np.fmin.reduce(levels)
-    return not (contrast > 4 * np.quantile(peaks.noise, 0.25) or optics.are_stars(peaks).any())
+    return not (contrast > 2 * np.quantile(peaks.noise, 0.25) or optics.are_stars(peaks).any())
