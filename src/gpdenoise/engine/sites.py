@@ -103,5 +103,8 @@ class Blocks:
     def tint(self, sites: Array, blur: float) -> Array:
         """What each site's colour adds to the grey around it, over `blur` blocks or so."""
         grey = gaussian_filter(join(sites), self.side / 2, mode="mirror")
-        differences = self.means(sites - split(grey, self.pattern))
-        return self.at_sites(gaussian_filter(differences, blur, axes=(1, 2)))
+        differences = sites - split(grey, self.pattern)
+        tint = self.at_sites(gaussian_filter(self.means(differences), blur, axes=(1, 2)))
+        # Sites of one colour differ too, by their black levels and the light that leaks in.
+        step = 1 + sites.shape[1] // 128
+        return tint + np.median((differences - tint)[:, ::step, ::step], (1, 2), keepdims=True)
