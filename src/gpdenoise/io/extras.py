@@ -36,7 +36,8 @@ DICOM = _format(
     "DICOM",
     "pydicom",
     (".dcm", ".dicom", ".ima"),
-    rb".{128}DICM|\x08\0[\0\x05\x08]\0",  # Old files start with the first tag.
+    # Without a preamble, a file starts with an early tag of group 2 or 8, in either byte order.
+    rb".{128}DICM|\x02\0[\0-\x03\x10]\0|\x08\0[\0\1\5\x08\x12\x16]\0|\0\x08\0[\0\1\5\x08\x12\x16]",
     types=(),
     needs_source=True,
 )
