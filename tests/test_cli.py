@@ -109,7 +109,7 @@ def test_a_folder_goes_to_a_sibling_and_one_bad_file_stops_nothing(run):
     assert files()[:2] == ["in.denoised/sub/café.jpg", "in.denoised/z [red].PNG"]
     assert len(files()) == 7
     assert len(lines) == 5
-    assert "skipped 1 file" in lines[0]
+    assert lines[0] == "in: skipped 1 file(s) that are not images: Thumbs.db"
     assert "bad.png: is not a PNG, JPEG, " in lines[1]
     assert "z [red].PNG: white" in lines[3]
     assert lines[4].startswith("missing.png: No such file")
@@ -145,6 +145,16 @@ def test_an_input_is_never_replaced(output, run):
     before = Path("a.png").read_bytes()
     assert "is an input" in run("a.png", "-o", output, "--overwrite", status=1).err
     assert Path("a.png").read_bytes() == before
+
+
+def test_an_input_that_was_once_an_output_is_never_replaced(run):
+    save("a.png")
+    save("x/b.png", np.zeros((4, 4), np.uint8))
+    run("a.png", "-o", "y/b.png")
+    before = Path("y/b.png").read_bytes()
+    for inputs in (["y/b.png"], ["x/b.png", "y/b.png"]):
+        assert "is an input" in run(*inputs, "-o", "y", "--overwrite", status=1).err
+    assert Path("y/b.png").read_bytes() == before
 
 
 def test_two_inputs_never_share_an_output(run):

@@ -10,11 +10,14 @@ import sys
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import click
 import nibabel
 import numpy as np
 import pydicom
 import pytest
+import tifffile
 import zarr
 from astropy.io import fits
 from command import files, noisy, save
@@ -22,9 +25,10 @@ from command import files, noisy, save
 import gpdenoise
 from gpdenoise import io
 from gpdenoise.atomic import written_whole
-from gpdenoise.cli import work
+from gpdenoise.cli import main, paths, program, settings, work
 from gpdenoise.cli.processes import in_processes
 from gpdenoise.engine.problem import Problem
+from gpdenoise.io import seal
 
 PICTURES = ["a.png", "a.jpg", "a.webp", "a.bmp", "a.pgm", "a.tif"]
 OTHERS = ["a.npy", "a.nii.gz", "a.fits", "a.dcm", "a.zarr"]
@@ -70,12 +74,141 @@ def test_missing_error_bars_are_added_to_a_finished_output(run):
     assert "a.denoised.std.tif" in files()
 
 
-def test_a_pattern_that_takes_in_earlier_outputs_leaves_them_alone(run):
+@pytest.mark.parametrize("options", [[], ["--sigma", "5", "--overwrite"], ["--overwrite"]])
+def test_a_pattern_that_takes_in_earlier_outputs_leaves_them_alone(options, run):
     save("a.png")
-    run("a.png")
+    save("in/a.png")
+    run("a.png", "in", "--std")
     save("b.png")
-    run(*files())
-    assert files() == ["a.denoised.png", "a.png", "b.denoised.png", "b.png"]
+    run(*map(str, Path().iterdir()), "--std", *options)
+    run(".", "-o", "out", *options)
+    assert not [name for name in files() if name.count("denoised") > 1]
+    assert "b.denoised.png" in files()
+    assert [name for name in files() if "out" in name] == ["out/a.png", "out/b.png", "out/in/a.png"]
+
+
+def test_an_output_that_is_cut_short_or_changed_is_not_taken_for_done(run):
+    one_of_each("in")
+    run("in", "--sigma", "10")
+    outputs = [Path("in.denoised", name) for name in PICTURES + OTHERS[:-1]]
+    whole = {path: path.read_bytes() for path in [*outputs, Path("in.denoised/a.zarr/c/0/0")]}
+
+    def flipped(data):
+        at = len(data) * 3 // 5
+        return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+    for damage in (lambda data: data[:-9], flipped):
+        for path, data in whole.items():
+            path.write_bytes(damage(data))
+        records = json.loads(run("in", "--sigma", "10", "--json", status=1).out)
+        assert all("--overwrite" in record.get("error", "") for record in records)
+
+
+def test_a_vast_output_is_checked_by_its_size_and_a_sample(run, monkeypatch):
+    for name, value in {"_PIECE": 50, "_HEAD": 1000, "_READ_WHOLE": 2000}.items():
+        monkeypatch.setattr(seal, name, value)
+    tifffile.imwrite("a.tif", noisy(2))
+    zarr.create_array("a.zarr", data=noisy(), chunks=(8, 8))
+    run("a.tif", "a.zarr", "--sigma", "10")
+    assert "2 output(s) already" in run("a.tif", "a.zarr", "--sigma", "10").err
+    Path("a.denoised.zarr/c/0/1").unlink()
+    with tifffile.TiffFile("a.denoised.tif", mode="r+") as tiff:
+        tiff.filehandle.seek(tiff.pages[1].dataoffsets[0])
+        tiff.filehandle.write(bytes(1000))
+    assert run("a.tif", "a.zarr", "--sigma", "10", status=1).err.count("has been changed") == 2
+
+
+def test_only_the_last_record_counts(run):
+    one_of_each("in")
+    run("in", "--sigma", "10")
+    run("in.denoised", "--sigma", "3", "-o", "again")
+    for name in PICTURES + OTHERS:
+        assert "sigma=3" in io.history_of(Path("again", name)).settings
+        printed = run(f"in/{name}", "--sigma", "10", "-o", f"again/{name}", status=1)
+        assert "other settings" in printed.err
+
+
+def test_other_weights_are_other_settings(run, monkeypatch, tmp_path):
+    shipped = {path.suffix for path in settings.PACKAGE.rglob("*") if path.is_file()}
+    code = {".py", ".pyi", ".pyc", ".nbi", ".nbc", ".typed", ".yaml", ".html", ".css", ".js"}
+    assert shipped - code <= set(settings.WEIGHT_SUFFIXES)
+    save("a.png")
+    monkeypatch.setattr(settings, "PACKAGE", tmp_path)
+    monkeypatch.setattr(settings, "_weights_digest", settings._weights_digest.__wrapped__)
+    np.savez("network.npz", weights=np.zeros(9))
+    run("a.png")
+    run("a.png")
+    np.savez("network.npz", weights=np.ones(9))
+    assert "another version" in run("a.png", status=1).err
+
+
+def test_overwrite_removes_what_described_the_old_output(run):
+    for name in ("in/a.png", "in/b.tif"):
+        save(name)
+    run("in", "--std", "--report")
+    save("in/a.jpg")  # Its error bars would have the name that those of a.png have.
+    run("in/a.jpg", "-o", "in.denoised", "--overwrite")
+    Path("in.denoised/b.tif").unlink()
+    assert (
+        "b.std.tif is of an earlier"
+        in run("in/b.tif", "-o", "in.denoised", "--sigma", "5", status=1).err
+    )
+    assert "in.denoised/a.std.tif" in files()
+    assert "removed the outdated a.std.tif" in run("in", "--sigma", "5", "--overwrite").err
+    assert sorted(os.listdir("in.denoised")) == ["a.jpg", "a.png", "b.tif"]  # noqa: PTH208
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+def test_what_was_private_stays_private(run):
+    save("a.png")
+    save("b.png")
+    Path("b.png").chmod(0o400)
+    run("a.png", "b.png")
+    Path("a.denoised.png").chmod(0o600)
+    run("a.png", "b.png", "--overwrite", "--std")
+    assert [path.stat().st_mode & 0o777 for path in Path().glob("*denoised*")] == [0o600] * 4
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs pipes, and names that differ in case")
+def test_pipes_long_names_and_twins_in_another_case(run):
+    for name in ("in/x/a.png", "in/X/a.png", f"in/{'n' * 250}.bmp"):
+        save(name)
+    os.mkfifo("in/pipe.png")
+    assert "not images: pipe.png" in run("in").err
+    assert "3 output(s) already" in run("in").err
+    assert "not an ordinary file" in run("in/pipe.png", status=1).err
+    assert "give a shorter name" in run(f"in/{'n' * 250}.bmp", status=1).err
+
+
+def test_names_that_differ_in_case_collide_on_a_disk_that_ignores_it(run, monkeypatch):
+    monkeypatch.setattr(paths, "_ignores_case", lambda _: True)
+    save("x/a.png")
+    save("y/A.png")
+    assert "is the output of x" in run("x/a.png", "y/A.png", "-o", "out", status=1).err
+
+
+@pytest.mark.parametrize("command", [[], ["noise"]])
+def test_wildcards_are_expanded_on_windows(command, run, monkeypatch, capsys):
+    save("a.png")
+    save("b.png")
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(name="nt", environ=os.environ))
+    monkeypatch.setattr(sys, "argv", ["gpdenoise", *command, "*.png", "--json"])
+    monkeypatch.setattr(program, "tune_process", lambda: None)
+    handler = signal.getsignal(signal.SIGINT)
+    assert main() == 0
+    signal.signal(signal.SIGINT, handler)
+    assert len(json.loads(capsys.readouterr().out)) == 2
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_standard_output_is_one_line():
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "gpdenoise", "--help"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (
+        1,
+        "gpdenoise: standard output: No space left on device\n",
+    )
 
 
 def test_a_changed_input_is_not_taken_for_done(run):
@@ -157,11 +290,12 @@ def test_a_terminal_shows_progress_and_time_left(run, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_termination_leaves_no_file(run, monkeypatch):
+@pytest.mark.parametrize("stop", ["SIGTERM", "SIGHUP"])
+def test_termination_leaves_no_file(stop, run, monkeypatch):
     zarr.create_array("a.zarr", data=noisy())
     before = files()
     monkeypatch.setattr(io, "STREAM_ABOVE", 0)
-    monkeypatch.setattr(Problem, "solve", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(Problem, "solve", lambda *_: signal.raise_signal(signal.Signals[stop]))
     run("a.zarr", "--sigma", "10", status=130)
     assert (files(), os.listdir()) == (before, ["a.zarr"])  # noqa: PTH208
 

@@ -93,6 +93,19 @@ def test_a_dicom_series_is_one_volume_and_becomes_one_new_series(run):
     assert pydicom.dcmread("alone.dcm").SOPInstanceUID != new[0].SOPInstanceUID
 
 
+def test_a_repaired_slice_outdates_its_neighbours(run):
+    volume = noisy(3).astype(np.int16)
+    for depth in range(3):
+        write_slice(f"in/{depth}.dcm", volume[depth], depth)
+    whole = Path("in/1.dcm").read_bytes()
+    Path("in/1.dcm").write_bytes(whole[:-500])
+    run("in", "--sigma", "10", status=1)
+    Path("in/1.dcm").write_bytes(whole)
+    assert run("in", "--sigma", "10", status=1).err.count("other data; add --overwrite") == 2
+    wanted = expected(volume, axes="ZYX")[1]
+    assert_allclose(pydicom.dcmread("in.denoised/1.dcm").pixel_array, wanted, atol=0.501)
+
+
 @pytest.mark.parametrize(("value", "limit"), [(-2000, -1500), (-1500, -2000)])
 def test_a_range_of_padding_comes_back_as_it_was(value, limit, run):
     pixels = noisy().astype(np.int16)

@@ -1,8 +1,6 @@
 """`gpdenoise INPUT...`: decide what is left to do, and say how it went."""
 
-import os
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -10,22 +8,17 @@ from typing import NamedTuple
 import click
 
 from gpdenoise import io
-from gpdenoise.cli import console, paths
+from gpdenoise.cli import console, earlier, paths
 from gpdenoise.cli.cluster import connected
 from gpdenoise.cli.denoise import Unit
 from gpdenoise.cli.failures import Failure, attempt_aloud, exit_status, explain
 from gpdenoise.cli.paths import Job
 from gpdenoise.cli.report_index import index_path, make_index
 from gpdenoise.cli.results import FileResult
-from gpdenoise.cli.settings import Settings
+from gpdenoise.cli.settings import Settings, volume_digest
 from gpdenoise.cli.work import work
+from gpdenoise.report import pages
 from gpdenoise.report.index_page import is_index
-
-_RECORD = re.compile(r"gpdenoise \S+ model=[\w%=,:.~ -]*? key=")
-
-
-class _OtherSettingsError(io.FileError):
-    pass
 
 
 def run(
@@ -37,101 +30,99 @@ def run(
     as_json: bool,
 ) -> int:
     jobs = list(paths.plan(inputs, output))
-    index = index_path(inputs, output) if settings.report else None
-    if index and is_index(index):  # A pattern such as * takes it in.
-        jobs = [job for job in jobs if job.source != index]
+    index = index_path(inputs, output)
+    has_index = bool(index and paths.is_image(index) and is_index(index))
+    # A pattern such as * takes in what earlier runs made.
+    made_before = earlier.outputs_among(jobs) | ({index} if has_index else set())
+    jobs = [job for job in jobs if job.source not in made_before]
     try:
         settings = settings.loaded()
     except (OSError, ValueError) as error:
         raise click.BadParameter(str(error), param_hint="'--model'") from error
     label = jobs[0].source.name if len(jobs) == 1 else f"{len(jobs)} files"
-    jobs, settled, is_stopped = _surveyed(jobs, settings)
-    skipped = {job for job, result in settled.items() if result.is_skipped}
-    # A slice that is finished is still read, for the sake of any neighbours that are not.
-    usable = [job for job in jobs if job in skipped or job not in settled]
-    units = [unit for unit in _units(usable, settings) if not skipped.issuperset(unit)]
-
-    def is_news(result: FileResult) -> bool:
-        return bool(result.failure) or result.job not in skipped
+    units, settled, stop = _surveyed(_units(jobs, settings), settings)
+    if stop:
+        if as_json:
+            console.print_json([stop.record({})])
+        return exit_status([stop.failure])
 
     def tell(result: FileResult) -> None:
-        if is_news(result):
+        if result.job.is_wanted:
             console.say(result.job.source, result.line(settings.targets(result.job)))
 
     with connected(scheduler) as cluster, console.progress_bar(label) as bar:
-        if skipped:
-            console.say(label, f"{len(skipped)} output(s) already made with these settings")
-        made = work(units, settings, cluster, bar, tell)
-    by_job = settled | {result.job: result for result in made if is_news(result)}
-    results = [by_job[job] for job in jobs]
+        if skipped := sum(result.is_skipped for result in settled):
+            console.say(label, f"{skipped} output(s) already made with these settings")
+        made = [
+            result for result in work(units, settings, cluster, bar, tell) if result.job.is_wanted
+        ]
+    by_paths = {(result.job.source, result.job.target): result for result in settled + made}
+    results = [by_paths[job.source, job.target] for job in jobs]
+    failures = [result.failure for result in results]
+    if index and (settings.report or (has_index and any(result.job.stale for result in made))):
+        failures.append(attempt_aloud(index, _update_index, index, results, settings.overwrite))
     if as_json:
         console.print_json([result.record(settings.targets(result.job)) for result in results])
-    failures = [result.failure for result in results]
-    if index and not is_stopped:
-        failures.append(attempt_aloud(index, make_index, index, results, settings.overwrite))
     return exit_status(failures)
 
 
+def _update_index(index: Path, results: Sequence[FileResult], overwrite: bool) -> None:
+    make_index(index, results, overwrite)
+    listed = pages.summary_of(index).get("pages")
+    if listed and not any((index.parent / name).exists() for name in listed):
+        index.unlink()
+
+
 class _Survey(NamedTuple):
-    jobs: list[Job]
-    settled: dict[Job, FileResult]  # those that are finished already, or refused
-    is_stopped: bool  # by an output that has other settings
+    units: list[Unit]  # that have work to do
+    settled: list[FileResult]  # finished already, or refused
+    stop: FileResult | None = None  # an output that has other settings
 
 
-def _surveyed(jobs: list[Job], settings: Settings) -> _Survey:
-    guard = paths.Guard(job.source for job in jobs)
-    settled: dict[Job, FileResult] = {}
-    outputs: set[Path] = set()
-    for job in jobs:
-        source, targets = job.source, settings.targets(job)
-        if not paths.is_image(source):  # Reading has the better message.
-            continue
-        try:
-            for target in targets.values():
-                guard.claim(target, source)
-            history = cache(partial(settings.history, source))  # It reads the whole input.
-            found = [t for t in targets.values() if _is_finished(t, history, settings, guard)]
-            if found:
-                outputs.update(job.targets(std=True, report=True).values())
-            if len(found) == len(targets):
-                settled[job] = FileResult(job, is_skipped=True)
-        except (io.FileError, OSError) as error:
-            settled[job] = FileResult(job, Failure(explain(error, source)))
-            console.say(source, settled[job].failure)
-            if isinstance(error, _OtherSettingsError):
-                return _Survey([job], {job: settled[job]}, is_stopped=True)
-    # A pattern such as *.png takes in the outputs of the run before.
-    kept = [job for job in jobs if job.source not in outputs]
-    return _Survey(kept, {job: settled[job] for job in kept if job in settled}, is_stopped=False)
+def _surveyed(units: list[Unit], settings: Settings) -> _Survey:
+    guard = paths.Guard(job.source for unit in units for job in unit)
+    survey = _Survey([], [])
+    for unit in units:
+        jobs = []
+        for job in unit:
+            try:
+                jobs.append(_checked(job, settings, guard))
+                if not jobs[-1].is_wanted:
+                    survey.settled.append(FileResult(job, is_skipped=True))
+            except (io.FileError, OSError) as error:
+                jobs.append(job._replace(is_wanted=False))
+                survey.settled.append(
+                    refused := FileResult(job, Failure(explain(error, job.source)))
+                )
+                console.say(job.source, refused.failure)
+                if isinstance(error, earlier.OtherSettingsError):
+                    return survey._replace(stop=refused)
+        if any(job.is_wanted for job in jobs):
+            survey.units.append(tuple(jobs))
+    return survey
 
 
-def _is_finished(
-    target: Path, history: Callable[[], io.History], settings: Settings, guard: paths.Guard
-) -> bool:
-    if not os.path.lexists(target):
-        return False
-    comments = "" if settings.overwrite else paths.comments(target)
-    if comments and str(history()) in comments:
-        return True
-    guard.check_replaceable(target)
-    if settings.overwrite:
-        return False
-    if f"{settings.text} key=" in comments:
-        raise io.FileError(target, " was made from other data; add --overwrite to replace it")
-    if _RECORD.search(comments):
-        raise _OtherSettingsError(
-            target,
-            " was made with other settings, so nothing was done; "
-            "add --overwrite to replace it, or choose another -o",
-        )
-    raise io.FileError(target, " exists; add --overwrite to replace it")
+def _checked(job: Job, settings: Settings, guard: paths.Guard) -> Job:
+    """The job, in the light of what is there already."""
+    if not paths.is_image(job.source):  # Reading has the better message.
+        return job
+    targets = settings.targets(job).values()
+    for target in targets:
+        guard.claim(target, job.source)
+    history = cache(partial(settings.history, job))  # It reads the whole input.
+    finished = [earlier.is_finished(target, history, settings, guard) for target in targets]
+    if all(finished):
+        return job._replace(is_wanted=False)
+    return job._replace(stale=earlier.stale_companions(job, history, settings, guard))
 
 
 def _units(jobs: list[Job], settings: Settings) -> list[Unit]:
     """Each file alone, but the slices of a DICOM volume together."""
     by_source = {job.source: job for job in jobs}
-    volumes = [] if settings.axes else io.volumes(list(by_source))
-    units = (tuple(by_source[path] for path in volume) for volume in volumes)
-    unit_of = {job: unit for unit in units for job in unit}
+    unit_of: dict[Job, Unit] = {}
+    for volume in [] if settings.axes else io.volumes(list(by_source)):
+        digest = volume_digest(volume)
+        unit = tuple(by_source[path]._replace(volume=digest) for path in volume)
+        unit_of |= {by_source[path]: unit for path in volume}
     in_order = (unit_of.get(job, (job,)) for job in jobs)
     return list({unit[0]: unit for unit in in_order}.values())

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import click
@@ -20,7 +20,8 @@ def printable(text: object) -> str:
 
 def say(path: object, text: object) -> None:
     """One line about a file, on standard error."""
-    sys.stderr.write(printable(f"{path}: {text}") + "\n")  # One call, as threads share it.
+    with suppress(OSError):  # A log that is full, or gone, is no reason to lose the work.
+        sys.stderr.write(printable(f"{path}: {text}") + "\n")  # One call, as threads share it.
 
 
 def print_json(value: object) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpdenoise import io
-from gpdenoise.cli import images, paths, report
+from gpdenoise.atomic import keep_private
+from gpdenoise.cli import earlier, images, paths, report
 from gpdenoise.cli.cluster import Cluster
 from gpdenoise.cli.failures import Failure, attempt
 from gpdenoise.cli.images import DenoisedImage
@@ -66,7 +67,7 @@ def _read(job: paths.Job, settings: Settings, stream_all: bool) -> io.Document:
         document = io.convert(document, wanted)
     for image in document.images:
         io.check_type(document.format, image, settings.dtype)
-    document.history = settings.history(job.source)
+    document.history = settings.history(job)
     return document
 
 
@@ -108,7 +109,7 @@ def _denoise_images(
     file: Loaded, settings: Settings, progress: Progress, cluster: Cluster | None
 ) -> list[DenoisedImage]:
     # Scratch files go beside the output, as the temporary folder is often small, or in memory.
-    scratch = next(folder for folder in file.job.target.absolute().parents if folder.exists())
+    scratch = paths.existing_folder(file.job.target)
     reports = shares(progress, [image.pixels.size for image in file.document.images])
     return [
         images.denoise_image(image, file.document, settings, share, cluster, scratch)
@@ -158,12 +159,20 @@ def save(unit: Sequence[Computed | FileResult], settings: Settings) -> list[File
 
 def _write(file: Computed, settings: Settings) -> FileResult:
     start, (result, outputs, page, tallies) = time.perf_counter(), file
-    for target, document in outputs:
-        if _is_due(target, document, settings):
-            io.write(target, document, overwrite=settings.overwrite)
-    _, document = outputs[0]
-    if page and _is_due(result.job.report_target, document, settings):
-        page().write(result.job.report_target, overwrite=settings.overwrite)
+    job, (_, document) = result.job, outputs[0]
+    if not job.is_wanted:
+        return result
+    source = job.source
+    for target, written in outputs:
+        if _is_due(target, written, settings):
+            io.write(target, written, overwrite=settings.overwrite, source=source)
+        source = job.target  # What describes an output is as private as that.
+    if page and _is_due(job.report_target, document, settings):
+        page().write(job.report_target, overwrite=settings.overwrite)
+        keep_private(job.report_target, job.target)
+    for path in job.stale:
+        io.remove(path)
+        document.note(f"removed the outdated {path.name}")
     seconds = result.seconds + time.perf_counter() - start
     removed = tuple(Tally.total(list(parts)) for parts in tallies if parts)
     return replace(result, removed=removed, notes=tuple(document.notes), seconds=seconds)
@@ -171,7 +180,8 @@ def _write(file: Computed, settings: Settings) -> FileResult:
 
 def _is_due(target: Path, document: io.Document, settings: Settings) -> bool:
     # An earlier run, or a worker that was then lost, may have written it.
-    return settings.overwrite or str(document.history) not in paths.comments(target)
+    assert document.history
+    return settings.overwrite or not earlier.is_made(target, document.history)
 
 
 def load_and_compute(settings: Settings, unit: Unit) -> Sequence[Computed | FileResult]:

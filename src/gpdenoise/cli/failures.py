@@ -1,5 +1,6 @@
 """Why a file failed, as a value: the next file still runs."""
 
+import errno
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -7,9 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from gpdenoise.cli.console import say
-from gpdenoise.io.errors import FileError, Quoted
+from gpdenoise.cli.stopping import raise_if_asked
+from gpdenoise.io.errors import FileError, Quoted, words_of
 
 Words = tuple[str | Path, ...]
+_REMEDIES = {
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "check the permissions"),
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "check the free space"),
+    **dict.fromkeys((errno.ENOENT, errno.ENOTDIR, errno.EISDIR), "check the path"),
+    **dict.fromkeys((errno.EEXIST, errno.ELOOP, errno.EINVAL), "check the path"),
+    errno.ENAMETOOLONG: "give a shorter name, or another with -o",
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ def attempt[Value](path: Path, work: Callable[..., Value], *arguments: Any) -> V
     try:
         return work(*arguments)
     except Exception as error:
+        raise_if_asked()
         return Failure(explain(error, path))
 
 
@@ -54,18 +64,21 @@ def explain(error: Exception, path: Path) -> Words:
         return ("does not fit in memory; split it into parts",)
     if isinstance(error, OSError):
         is_elsewhere = error.filename and Path(error.filename) != path
-        is_misplaced = isinstance(error, FileNotFoundError | NotADirectoryError | FileExistsError)
         return (
             error.strerror or _own_or_quoted(error),
             Quoted(f" ({error.filename})" if is_elsewhere else ""),
-            "; check the path" if is_misplaced else "; check the permissions and the free space",
+            "; " + _REMEDIES.get(error.errno or 0, "check the disk and its free space"),
         )
     if isinstance(error, ValueError | TypeError):
         return (_own_or_quoted(error),)
-    return "unexpected failure", Quoted(f" ({error!r})"), "; please report it"
+    return (
+        "unexpected failure",
+        Quoted(f" ({type(error).__name__}: {words_of(error)})"),
+        "; please report it",
+    )
 
 
 def _own_or_quoted(error: Exception) -> str:
     *_, (raiser, _line) = traceback.walk_tb(error.__traceback__)
     is_own = raiser.f_globals.get("__name__", "").startswith("gpdenoise.")
-    return str(error) if is_own else Quoted(error)
+    return str(error) if is_own else Quoted(words_of(error))

@@ -1,6 +1,9 @@
 """Which files are read, and where each one's output goes."""
 
+import errno
 import os
+import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,9 +13,9 @@ import click
 
 from gpdenoise import io
 from gpdenoise.cli.console import say
-from gpdenoise.report import pages
 
 MARK = ".denoised"
+_MOST_NAMED, _NAMED_OF_A_KIND = 50, 5
 
 
 def is_folder(path: Path) -> bool:
@@ -56,6 +59,12 @@ def beside(path: Path) -> Path:
 class Job(NamedTuple):
     source: Path
     target: Path
+    volume: str = ""
+    """A digest of all the slices, if the source is one of them."""
+    stale: tuple[Path, ...] = ()
+    """Error bars and reports that describe the output that is to be replaced."""
+    is_wanted: bool = True
+    """False for a slice that is read only for the sake of its neighbours."""
 
     @property
     def std_target(self) -> Path:
@@ -73,27 +82,42 @@ class Job(NamedTuple):
         return targets | ({"report": self.report_target} if report else {})
 
     def absolute(self) -> Job:
-        return Job(self.source.absolute(), self.target.absolute())
+        stale = tuple(path.absolute() for path in self.stale)
+        return self._replace(
+            source=self.source.absolute(), target=self.target.absolute(), stale=stale
+        )
 
 
 def images_in(folder: Path, *, without: Path | None = None) -> list[Path]:
     """The images under a folder, relative to it. Hidden names and the folder `without` are left."""
     images: list[Path] = []
-    others = 0
+    others: list[Path] = []
     for top, folders, names in os.walk(folder, onerror=lambda e: images.append(Path(e.filename))):
         inner = [Path(top, name) for name in folders if not name.startswith(".")]
         inner = [path for path in inner if not without or not _same(path, without)]
         images.extend(filter(io.is_zarr, inner))
         folders[:] = [path.name for path in inner if not io.is_zarr(path)]
         for path in (Path(top, name) for name in names if not name.startswith(".")):
-            if io.format_of(path) or (io.is_dicom(path) and path.name != "DICOMDIR"):
-                images.append(path)
-            else:
-                others += 1
+            is_named = io.format_of(path) or (io.is_dicom(path) and path.name != "DICOMDIR")
+            # A broken link should fail aloud, but a pipe or a socket was never an image.
+            is_file = os.path.isfile(path) or not os.path.exists(path)  # noqa: PTH110, PTH113
+            (images if is_named and is_file else others).append(path)
     if others:
-        say(folder, f"skipped {others} file(s) not named as images")
+        say(folder, f"skipped {len(others)} file(s) that are not images: {_listed(others, folder)}")
     # A folder that cannot be listed stays in the list, to fail like a file that cannot be read.
     return sorted(path.relative_to(folder) for path in images)
+
+
+def _listed(files: list[Path], folder: Path) -> str:
+    """Their names; or, of very many, a few of each kind."""
+    kinds = defaultdict(list)
+    for path in sorted(files):
+        kinds[io.split_name(path)[1].lower()].append(str(path.relative_to(folder)))
+    shown = _MOST_NAMED if len(files) <= _MOST_NAMED else _NAMED_OF_A_KIND
+    return ", ".join(
+        ", ".join(names[:shown]) + f" and {len(names) - shown} like them" * (len(names) > shown)
+        for names in kinds.values()
+    )
 
 
 def plan(inputs: Sequence[Path], output: str | None) -> Iterator[Job]:
@@ -130,22 +154,45 @@ class Guard:
         self._inputs = set(map(_identity, real)) - {None}
         self._holders = set(map(_identity, {up for path in real for up in path.parents}))
         self._stores = set(filter(io.is_zarr, real))
-        self._claims: dict[str, tuple[Path, Path]] = {}
+        self._claims: dict[str, dict[Path, Path]] = {}
 
     def claim(self, target: Path, source: Path) -> None:
         real = Path(os.path.realpath(target.parent), target.name)
         if self._stores.intersection(real.parents):
             raise io.FileError(target, " is inside an input; choose another -o")
-        # Names that differ only in case may be one file, unless their sources show otherwise.
-        other, owner = self._claims.setdefault(str(real).casefold(), (real, source))
-        if owner != source and (other == real or owner.parent != source.parent):
-            raise io.FileError(target, " is the output of ", owner, "; choose another -o")
+        try:
+            real.lstat()
+        except OSError as error:
+            if error.errno == errno.ENAMETOOLONG:  # Say so now, and not after the work.
+                raise OSError(error.errno, error.strerror, str(target)) from error
+        claims = self._claims.setdefault(str(real).casefold(), {})
+        claims.setdefault(real, source)
+        for other, owner in claims.items():
+            if other == real and owner == source:
+                break
+            if other == real or _ignores_case(real):
+                raise io.FileError(target, " is the output of ", owner, "; choose another -o")
+
+    def is_input(self, path: Path) -> bool:
+        return _identity(path) in self._inputs
 
     def check_replaceable(self, target: Path) -> None:
-        if _identity(target) in self._inputs:
+        if self.is_input(target):
             raise io.FileError(target, " is an input; choose another -o")
         if is_folder(target) or (io.is_zarr(target) and _identity(target) in self._holders):
             raise io.FileError(target, " is a folder of other files; choose another -o")
+
+
+def existing_folder(path: Path) -> Path:
+    """The nearest one above `path`."""
+    return next(folder for folder in path.absolute().parents if folder.exists())
+
+
+def _ignores_case(path: Path) -> bool:
+    """Whether the disk that would hold `path` takes A and a for one name."""
+    with tempfile.NamedTemporaryFile(prefix=".Case", dir=existing_folder(path)) as file:
+        probe = Path(file.name)
+        return probe.with_name(probe.name.lower()).exists()
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -159,13 +206,6 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 def _same(first: Path, second: Path) -> bool:
     return _identity(first) == _identity(second)
-
-
-def comments(output: Path) -> str:
-    """Text that includes an output's history, or a report's; empty if there is none."""
-    if output.suffix == ".html":
-        return str(pages.summary_of(output).get("history", ""))
-    return io.comments(output)
 
 
 def read(path: Path, **options: Any) -> io.Document:

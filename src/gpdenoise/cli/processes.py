@@ -14,8 +14,9 @@ from contextlib import closing, contextmanager
 from multiprocessing.connection import wait
 from typing import Any
 
+from gpdenoise.cli.stopping import STOPS
+
 Stage = Callable[[Any], Any]
-_STOPS = {signal.SIGINT, signal.SIGTERM}
 _stages: list[Stage] = []
 _finishing = threading.Lock()
 
@@ -43,7 +44,7 @@ def _stops_deferred() -> Iterator[None]:
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
-    previous = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
     try:
         yield
     finally:
@@ -51,14 +52,15 @@ def _stops_deferred() -> Iterator[None]:
 
 
 def _prepare(lifeline: Any, stages: bytes) -> None:
-    from gpdenoise.cli import quieten_libraries, tune_process
+    from gpdenoise.cli import tune_process
+    from gpdenoise.cli.program import quieten_libraries
 
     def watch() -> None:
         wait([lifeline])
         with _finishing:
             os._exit(0)
 
-    for stop in _STOPS:
+    for stop in STOPS:
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
     tune_process()

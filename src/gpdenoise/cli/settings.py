@@ -2,7 +2,11 @@
 
 import hashlib
 import json
+import zipfile
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,6 +17,8 @@ from gpdenoise.api.denoising import Request
 from gpdenoise.cli.paths import Job
 from gpdenoise.models.model import built_in_names, load_model
 
+PACKAGE = Path(__file__).parents[1]
+WEIGHT_SUFFIXES = (".gpd", ".npz")
 _DIGITS = 12
 _LONGEST_NAME = 40
 _LARGEST_HASHED = 2**28  # bytes
@@ -82,6 +88,7 @@ class Settings:
             noise = f"{noise.kind}:{_short(json.dumps(noise.to_record()))}"
         fields = {
             "model": model,
+            "weights": _weights_digest(),
             **({"noise": noise} if sigma is None else {"sigma": sigma}),
             "strength": self.strength,
             "outliers": self._chosen_outliers,
@@ -96,8 +103,31 @@ class Settings:
         )
         return " ".join(["gpdenoise", version("gpdenoise"), *pairs])
 
-    def history(self, source: Path) -> io.History:
-        return io.History(self.text, _short(self.text + _digest(source)))
+    def history(self, job: Job) -> io.History:
+        return io.History(self.text, key_of(self.text, job))
+
+
+def key_of(settings: str, job: Job) -> str:
+    """Stands for all that a result is made from."""
+    return _short(settings + _digest(job.source) + job.volume)
+
+
+def volume_digest(slices: Iterable[Path]) -> str:
+    digests = []
+    for path in slices:
+        with suppress(OSError):  # It will fail, and be left out of the volume.
+            digests.append(_digest(path))
+    return _short(" ".join(digests))
+
+
+@cache
+def _weights_digest() -> str:
+    """Of every fitted array in the package, from the checksums that their archives list."""
+    listed = []
+    for path in sorted(path for path in PACKAGE.rglob("*") if path.suffix in WEIGHT_SUFFIXES):
+        with zipfile.ZipFile(path) as archive:
+            listed += [(path.name, item.filename, item.CRC) for item in archive.infolist()]
+    return _short(str(listed))
 
 
 def as_arguments(options: dict[str, Any]) -> tuple[str, ...]:

@@ -3,13 +3,19 @@
 A format is one module that defines a `Format`, and an entry in `registry.FORMATS`.
 """
 
+import gzip
+import hashlib
+import os
 import re
+import shutil
+import stat
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from gpdenoise.atomic import written_whole
+from gpdenoise.io import seal
 from gpdenoise.io.document import Document, Format, History, Metadata, open_unzipped
 from gpdenoise.io.errors import CAMERA_RAW, FileError, decoding, require
 from gpdenoise.io.extras import DICOM, ZARR, dicom_volumes, is_zarr
@@ -38,10 +44,13 @@ __all__ = [
     "comments",
     "convert",
     "format_of",
+    "history_of",
     "is_dicom",
+    "is_intact",
     "is_zarr",
     "picture",
     "read",
+    "remove",
     "require",
     "split_name",
     "volumes",
@@ -51,6 +60,7 @@ __all__ = [
 FORMAT_NAMES = ", ".join(format.name for format in FORMATS[:-1]) + f" or {FORMATS[-1].name}"
 STREAM_ABOVE = 2**28  # bytes of result
 
+_LONGEST_NAME = 255  # bytes
 _METADATA_NAMES = {"icc": "ICC profile", "exif": "EXIF", "xmp": "XMP", "dpi": "resolution"}
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
 _SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, _BY_SUFFIX))})\\Z", re.IGNORECASE | re.ASCII)
@@ -76,6 +86,8 @@ def format_in(path: Path) -> Format | None:
     """The format that a file's first bytes show, whatever its name."""
     if is_zarr(path):
         return ZARR
+    if not stat.S_ISREG(path.stat().st_mode):  # Opening a pipe would wait for ever.
+        raise FileError("is not an ordinary file; save the image to one first")
     with open_unzipped(path) as file:
         head = file.read(352)
     return next((f for f in FORMATS if re.match(f.signature, head, re.DOTALL)), None)
@@ -116,6 +128,21 @@ def comments(path: Path) -> str:
         return format.comments(path) if format and format.comments else _sidecar(path).read_text()
     except Exception:  # Such a file is not a finished output.
         return ""
+
+
+def history_of(path: Path) -> History | None:
+    """The record of the last run that wrote a file."""
+    return History.last_in(comments(path))
+
+
+def is_intact(path: Path, history: History) -> bool:
+    """Whether a file is as that run left it."""
+    with suppress(Exception):
+        if history.seal == seal.UNSEALED:  # Its format compresses the history.
+            return bool(read(path, stream=True))
+        format = format_in(path)
+        return bool(format and seal.is_unchanged(path, format, history.seal))
+    return False
 
 
 def convert(document: Document, format: Format) -> Document:
@@ -165,20 +192,39 @@ def check_type(format: Format, image: Image, dtype: str | None = None) -> None:
         )
 
 
-def write(path: Path, document: Document, *, overwrite: bool = False) -> None:
-    """Write a file in the document's format, whole or not at all."""
+def write(
+    path: Path, document: Document, *, overwrite: bool = False, source: Path | None = None
+) -> None:
+    """Write a file in the document's format, whole or not at all, and as private as `source`."""
+    format, history = document.format, document.history
     for image in document.images:
-        check_type(document.format, image)
+        check_type(format, image)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with written_whole(path, overwrite=overwrite) as temporary:
-        document.format.write(temporary, document)
-        if overwrite and document.format.comments is None:
-            _sidecar(path).unlink(missing_ok=True)
-    if document.history and document.format.comments is None:
-        with written_whole(_sidecar(path), overwrite=True) as temporary:
-            temporary.write_text(f"{document.history}\n")
+    with written_whole(path, overwrite=overwrite, source=source) as temporary:
+        is_zipped = path.suffix.lower() == ".gz"
+        plain = temporary.with_suffix("") if is_zipped else temporary
+        history = history and history._replace(seal=seal.UNSEALED)
+        format.write(plain, replace(document, history=history))
+        history = history and history._replace(seal=seal.seal(plain, format))
+        if is_zipped:
+            with plain.open("rb") as file, gzip.GzipFile(temporary, "wb", 1, mtime=0) as zipped:
+                shutil.copyfileobj(file, zipped)
+    if history and format.comments is None:
+        with written_whole(_sidecar(path), overwrite=True, source=path) as temporary:
+            temporary.write_text(f"{history}\n")
+
+
+def remove(path: Path) -> None:
+    """Delete what `write` wrote."""
+    if is_zarr(path) and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+    _sidecar(path).unlink(missing_ok=True)
 
 
 def _sidecar(path: Path) -> Path:
     """Where the history goes for a format that has no field for it."""
-    return path.with_name(f".{path.name}.history")
+    name = os.fsencode(path.name)
+    fits = len(name) + len("..history") <= _LONGEST_NAME
+    return path.with_name(f".{path.name if fits else hashlib.sha256(name).hexdigest()}.history")

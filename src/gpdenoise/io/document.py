@@ -1,6 +1,7 @@
 """What a file holds, in terms that every format shares."""
 
 import gzip
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,9 @@ from gpdenoise.arrays import Array
 from gpdenoise.io.image import Colour, Image
 
 GZIP = b"\x1f\x8b\x08"
+_RECORD = re.compile(
+    r"(gpdenoise \S+ model=[\w%=,:.~ -]*?) key=([0-9a-f]{12})(?: *sum=([a-p]{16}))?"
+)
 
 
 class History(NamedTuple):
@@ -22,9 +26,19 @@ class History(NamedTuple):
     """The version and settings, which are the same for a whole run."""
     key: str
     """Tells one input from another."""
+    seal: str = ""
+    """A digest of the output itself."""
 
     def __str__(self) -> str:
-        return f"{self.settings} key={self.key}"
+        return f"{self.settings} key={self.key}" + (self.seal and f" sum={self.seal}")
+
+    @classmethod
+    def last_in(cls, text: str) -> History | None:
+        records = _RECORD.findall(text)
+        return cls(*records[-1]) if records else None
+
+    def is_of_same_work(self, other: History | None) -> bool:
+        return other is not None and (self.settings, self.key) == (other.settings, other.key)
 
 
 @dataclass
@@ -80,7 +94,7 @@ class Format:
     read: Callable[[Path], Document]
     write: Callable[[Path, Document], None]
     comments: Callable[[Path], str] | None = None
-    """Text that includes a file's history; None if the format has no field for it."""
+    """Text that includes a file's history, oldest first; None if the format has no field for it."""
     stream: Callable[[Path, float], Document] | None = None
     """Reads as `read` does, but leaves on disk the arrays that need more than so many bytes."""
     types: Collection[str] | None = None
@@ -95,6 +109,8 @@ class Format:
     """Whether it can be written only with the header of a file that was read."""
     has_blank: bool = False
     """Whether it can record, for an image from another format, the level of missing pixels."""
+    mend: Callable[[Path], None] | None = None
+    """Makes a checksum over the history true again, after the seal has been put in."""
 
 
 def leading_text(path: Path) -> str:

@@ -1,6 +1,5 @@
 """FITS, through Astropy. Every HDU but the science images is copied byte for byte."""
 
-import gzip
 import math
 import os
 import re
@@ -113,7 +112,7 @@ def _shifted(integers: Any) -> Any:
 
 def write(path: Path, document: Document) -> None:
     images = iter(document.images)
-    with gzip.open(path, "wb", 6) if path.suffix.lower() == ".gz" else path.open("wb") as file:
+    with path.open("wb") as file:
         for _, raw in document.native:
             file.write(raw or _encoded(next(images), document))
 
@@ -141,7 +140,9 @@ def _encoded(image: Image, document: Document) -> bytes:
             values = np.ma.masked_invalid(image.values()).compressed()
             header[keyword] = extreme(values).item() if values.size else None
     if document.history:
-        header.add_history(str(document.history))
+        # The seal has a card of its own, so that it is never cut in two.
+        for text in re.split(" (?=sum=)", str(document.history)):
+            header.add_history(text)
     had_checksum = "CHECKSUM" in header or "DATASUM" in header
     for keyword in ("CHECKSUM", "DATASUM"):
         header.remove(keyword, ignore_missing=True)

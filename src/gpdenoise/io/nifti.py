@@ -8,7 +8,6 @@ import nibabel
 import numpy as np
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.nifti1 import Nifti1Extension
-from nibabel.openers import Opener
 
 from gpdenoise.io.document import Document, open_unzipped
 from gpdenoise.io.errors import FileError, check_length, check_size
@@ -68,7 +67,7 @@ def write(path: Path, document: Document) -> None:
     if document.history:
         header.extensions.append(Nifti1Extension("comment", str(document.history).encode()))
     header.set_data_offset(0)  # which has nibabel place the data after the extensions
-    with Opener(str(path), "wb") as file:
+    with path.open("wb") as file:
         header.write_to(file)
         file.write(np.ascontiguousarray(image.pixels, header.get_data_dtype()).tobytes())
 

@@ -130,6 +130,14 @@ def _write(path: Path, document: Document) -> None:
         file.write(encoded[_HEADER_END:])
 
 
+def _mend(path: Path) -> None:
+    """The history is the first chunk after the header."""
+    with path.open("r+b") as file:
+        file.seek(_HEADER_END)
+        check = zlib.crc32(file.read(4 + int.from_bytes(file.read(4))))
+        file.write(check.to_bytes(4))
+
+
 def _comments(path: Path) -> str:
     """The newest is written first, so that readers which keep the last one keep the user's."""
     texts = [body for kind, body in _chunks(path.read_bytes()) if kind == "tEXt"]
@@ -145,4 +153,5 @@ PNG = Format(
     _comments,
     types=("uint8", "uint16"),
     colours=("grey", "RGB"),
+    mend=_mend,
 )
