@@ -329,8 +329,7 @@ def test_a_bayer_frame_is_denoised_by_colour_site(run):
     run("a.fit", "--sigma", "10")
     result = fits.getdata("a.denoised.fit")
     assert result.dtype == np.uint16
-    assert_array_equal(result[::2, ::2], np.rint(expected(frame[::2, ::2])))
-    assert np.std(result - levels) < 3
+    assert np.std(result - levels) < 2
 
 
 def test_fits_with_a_damaged_extension_is_refused(run):

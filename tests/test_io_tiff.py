@@ -241,9 +241,9 @@ def test_white_stays_white_when_zero_was_white(source):
     assert_array_equal(Image.open(source.with_name("b.png")), Image.open(source))
 
 
-def test_camera_raw_behind_a_thumbnail_is_refused(source):
+def test_camera_raw_behind_a_thumbnail_is_not_taken_for_a_tiff(source):
     with TiffWriter(source, shaped=False) as writer:
         writer.write(ramp(4, 5, 3, dtype="u1"), subfiletype=1, subifds=1)
         writer.write(ramp(16, 20), photometric="cfa")
-    with pytest.raises(io.FileError, match=r"camera raw.*16-bit TIFF"):
+    with pytest.raises(io.FileError, match=r"raw file.*16-bit TIFF"):
         io.read(source)

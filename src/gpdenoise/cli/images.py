@@ -11,6 +11,7 @@ import numpy as np
 from gpdenoise import io
 from gpdenoise.api.checks import as_bound
 from gpdenoise.api.denoising import Request, pose
+from gpdenoise.api.mosaics import pose_mosaic
 from gpdenoise.cli import report
 from gpdenoise.cli.cluster import Cluster
 from gpdenoise.cli.output_type import may_erase, output_type
@@ -42,8 +43,10 @@ def denoise_image(
     cluster: Cluster | None,
     scratch: Path,
 ) -> DenoisedImage:
-    values = image.values()
-    problem, noise = pose(values, settings.request(image.value_axes))
+    values, request = image.values(), settings.request(image.value_axes)
+    problem, noise = (
+        pose_mosaic(values, image.mosaic, request) if image.mosaic else pose(values, request)
+    )
     bound = as_bound(noise, problem.axes)
     if not isinstance(values, Stored):
         solution = _for_report(problem, settings).solve(values, None, settings.workers, progress)

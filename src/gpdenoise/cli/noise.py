@@ -49,8 +49,11 @@ def parse_noise(text: str) -> NoiseModel | str:
     help="gaussian, poisson, rician, correlated or camera.  [default: the simplest that fits]",
 )
 @click.option("--axes", metavar="A", help="What the axes are, in place of what the file says.")
+@click.option("--dataset", "datasets", multiple=True, metavar="PATH", help="The images in HDF5.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON that --noise takes back.")
-def noise(inputs: tuple[Path, ...], kind: str, axes: str | None, as_json: bool) -> int:
+def noise(
+    inputs: tuple[Path, ...], kind: str, axes: str | None, datasets: tuple[str, ...], as_json: bool
+) -> int:
     """Measure the noise in image files, and folders of them.
 
     \b
@@ -68,7 +71,9 @@ def noise(inputs: tuple[Path, ...], kind: str, axes: str | None, as_json: bool) 
         )
     results, records = [], []
     for job in paths.plan(inputs, None):
-        results.append(found := attempt_aloud(job.source, _measure_file, job.source, kind, axes))
+        results.append(
+            found := attempt_aloud(job.source, _measure_file, job.source, kind, axes, datasets)
+        )
         if isinstance(found, Failure):
             records.append(console.Record(input=job.source, error=str(found)))
         elif as_json:
@@ -81,14 +86,20 @@ def noise(inputs: tuple[Path, ...], kind: str, axes: str | None, as_json: bool) 
     return exit_status(results)
 
 
-def _measure_file(path: Path, kind: str, axes: str | None) -> list[NoiseModel]:
+def _measure_file(
+    path: Path, kind: str, axes: str | None, datasets: tuple[str, ...]
+) -> list[NoiseModel]:
     from gpdenoise.api.checks import as_axes
     from gpdenoise.api.measuring import measure
+    from gpdenoise.api.mosaics import measure_mosaic
     from gpdenoise.cli import paths
 
     models = []
-    for stored in paths.read(path, stream=True).images:
+    for stored in paths.read(path, stream=True, datasets=datasets).images:
         image = stored.with_axes(axes.upper()) if axes else stored
         values = image.values()
-        models.append(measure(values, as_axes(image.value_axes, values), kind))
+        if image.mosaic:
+            models.append(measure_mosaic(values, image.mosaic, image.value_axes, kind))
+        else:
+            models.append(measure(values, as_axes(image.value_axes, values), kind))
     return models

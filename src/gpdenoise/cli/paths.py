@@ -51,7 +51,7 @@ def named(path: Path) -> Path:
 
 def beside(path: Path) -> Path:
     """Where an input's output goes without -o."""
-    path = named(path)
+    path = io.as_output(named(path))
     stem, suffix = (path.name, "") if is_folder(path) else io.split_name(path)
     return path.parent / (stem + MARK + suffix)
 
@@ -127,7 +127,11 @@ def plan(inputs: Sequence[Path], output: str | None) -> Iterator[Job]:
     is_store = out and io.format_of(out) is io.ZARR
     if output and out and (is_store or not (output.endswith(("/", os.sep)) or is_folder(out))):
         one_file = len(inputs) == 1 and not is_folder(inputs[0])
-        if one_file and io.format_of(out):
+        if one_file and (format := io.format_of(out)):
+            if format.written_as:
+                raise click.UsageError(
+                    f"-o {output!r}: {format.name} is only read; write to a {format.written_as}"
+                )
             yield Job(inputs[0], out)
             return
         if one_file and out.suffix:
@@ -137,13 +141,13 @@ def plan(inputs: Sequence[Path], output: str | None) -> Iterator[Job]:
         if io.format_of(out) or os.path.lexists(out):
             raise click.UsageError(f"-o {output!r} names a file; give a folder")
     for path in inputs:
-        target = out / named(path).name if out else beside(path)
+        target = out / io.as_output(named(path)).name if out else beside(path)
         if not is_folder(path):
             yield Job(path, target)
             continue
         root = out if out and len(inputs) == 1 else target
         for name in images_in(path, without=out) or [Path()]:
-            yield Job(path / name, root / name)
+            yield Job(path / name, io.as_output(root / name))
 
 
 class Guard:

@@ -40,6 +40,7 @@ class Settings:
     workers: int | None
     overwrite: bool
     outliers: str = "auto"
+    datasets: tuple[str, ...] = ()
     text: str = ""
     """The version and all that decides a result. Files appear by digest, never by path."""
     arguments: tuple[str, ...] = ()
@@ -53,8 +54,10 @@ class Settings:
             "outliers": self._chosen_outliers,
             "across": None if self.across == "Z" else self.across or "none",
         }
+        chosen = (word for name in self.datasets for word in ("--dataset", name))
+        arguments = (*as_arguments(options), *chosen)
         model = load_model(self.model)
-        return replace(self, model=model, text=self._describe(), arguments=as_arguments(options))
+        return replace(self, model=model, text=self._describe(), arguments=arguments)
 
     def request(self, axes: str) -> Request:
         return Request(
@@ -95,6 +98,7 @@ class Settings:
             "across": self.across or "none",
             "axes": self.axes,
             "dtype": self.dtype,
+            "datasets": ",".join(self.datasets) or None,
         }
         pairs = (
             f"{name}={quote(str(value), ',:', errors='replace')}"

@@ -5,6 +5,7 @@ A format is one module that defines a `Format`, and an entry in `registry.FORMAT
 
 import gzip
 import hashlib
+import math
 import os
 import re
 import shutil
@@ -17,7 +18,7 @@ from pathlib import Path
 from gpdenoise.atomic import written_whole
 from gpdenoise.io import seal
 from gpdenoise.io.document import Document, Format, History, Metadata, open_unzipped
-from gpdenoise.io.errors import CAMERA_RAW, FileError, decoding, require
+from gpdenoise.io.errors import FileError, decoding, require
 from gpdenoise.io.extras import DICOM, ZARR, dicom_volumes, is_zarr
 from gpdenoise.io.image import UNSCALED, Image, picture
 from gpdenoise.io.jpeg import JPEG
@@ -40,6 +41,7 @@ __all__ = [
     "History",
     "Image",
     "Metadata",
+    "as_output",
     "check_type",
     "comments",
     "convert",
@@ -64,8 +66,6 @@ _LONGEST_NAME = 255  # bytes
 _METADATA_NAMES = {"icc": "ICC profile", "exif": "EXIF", "xmp": "XMP", "dpi": "resolution"}
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
 _SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, _BY_SUFFIX))})\\Z", re.IGNORECASE | re.ASCII)
-_RAW_SUFFIXES = {".3fr", ".arw", ".cr2", ".cr3", ".dng", ".erf", ".iiq", ".nef", ".nrw", ".orf"}
-_RAW_SUFFIXES |= {".pef", ".raf", ".rw2", ".sr2", ".srw"}
 
 
 def split_name(path: Path) -> tuple[str, str]:
@@ -90,7 +90,17 @@ def format_in(path: Path) -> Format | None:
         raise FileError("is not an ordinary file; save the image to one first")
     with open_unzipped(path) as file:
         head = file.read(352)
-    return next((f for f in FORMATS if re.match(f.signature, head, re.DOTALL)), None)
+    found = next((f for f in FORMATS if re.match(f.signature, head, re.DOTALL)), None)
+    named = format_of(path)
+    return named if named and named.by_name and found in (None, TIFF, DICOM) else found
+
+
+def as_output(path: Path) -> Path:
+    """The same name, in the format that such a file is written as."""
+    format = format_of(path)
+    if format and format.written_as and not path.is_dir():
+        return path.with_name(split_name(path)[0] + format.written_as)
+    return path
 
 
 def is_dicom(path: Path) -> bool:
@@ -107,17 +117,24 @@ def volumes(paths: Sequence[Path]) -> list[list[Path]]:
     return []
 
 
-def read(path: Path, *, stream: bool = False, stream_above: int | None = None) -> Document:
+def read(
+    path: Path,
+    *,
+    stream: bool = False,
+    stream_above: int | None = None,
+    datasets: Sequence[str] = (),
+) -> Document:
     """Read a file. With `stream`, large stacks stay on disk, in the formats that allow it."""
     with decoding("an image"):
         format = format_in(path)
-    if path.suffix.lower() in _RAW_SUFFIXES:
-        raise FileError(CAMERA_RAW)
     if format is None:
         raise FileError(f"is not a {FORMAT_NAMES} image; convert it to one of those")
+    above = STREAM_ABOVE if stream_above is None else stream_above
     with decoding(format.name):
+        if datasets and format.select:
+            return format.select(path, above if stream else math.inf, datasets)
         if stream and format.stream:
-            return format.stream(path, STREAM_ABOVE if stream_above is None else stream_above)
+            return format.stream(path, above)
         return format.read(path)
 
 
@@ -149,6 +166,8 @@ def convert(document: Document, format: Format) -> Document:
     """The document as `format` holds it. Losing pages, channels or transparency is refused."""
     if format is document.format:
         return document
+    if document.format.export and (exported := document.format.export(document, format)):
+        return exported
     if format.needs_source:
         raise FileError(f"has no {format.name} header to write; write to a .tif")
     images = [image.portable() for image in document.images]
@@ -205,7 +224,7 @@ def write(
         plain = temporary.with_suffix("") if is_zipped else temporary
         history = history and history._replace(seal=seal.UNSEALED)
         format.write(plain, replace(document, history=history))
-        history = history and history._replace(seal=seal.seal(plain, format))
+        history = history and history._replace(seal=seal.seal(plain, format, is_zipped=is_zipped))
         if is_zipped:
             with plain.open("rb") as file, gzip.GzipFile(temporary, "wb", 1, mtime=0) as zipped:
                 shutil.copyfileobj(file, zipped)

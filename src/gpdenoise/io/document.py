@@ -2,7 +2,7 @@
 
 import gzip
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
@@ -111,6 +111,14 @@ class Format:
     """Whether it can record, for an image from another format, the level of missing pixels."""
     mend: Callable[[Path], None] | None = None
     """Makes a checksum over the history true again, after the seal has been put in."""
+    by_name: bool = False
+    """Whether its suffix decides, as some files have no signature, or start as TIFF or DICOM do."""
+    written_as: str | None = None
+    """The suffix of its outputs, if it is only read."""
+    export: Callable[[Document, Format], Document | None] | None = None
+    """Its own way to make a document fit another format. None leaves that to `convert`."""
+    select: Callable[[Path, float, Sequence[str]], Document] | None = None
+    """Streams the datasets that match these patterns, in a format that holds all sorts."""
 
 
 def leading_text(path: Path) -> str:

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 MAX_PIXELS = 1_000_000_000
 MAX_STREAMED_PIXELS = 10**13
 BILEVEL = "has 1 bit a pixel, so there is nothing to denoise; use a grey or colour original"
-CAMERA_RAW = "is a camera raw file; export it as a 16-bit TIFF from a raw converter"
 ANIMATION = "is an animation; save its frames as separate files or a TIFF stack"
 CUT_SHORT = "it is cut short"
 UNUSUAL_SAMPLES = "has complex or unusual samples; export it as integers or floats"

@@ -95,7 +95,7 @@ def _image(hdu: Any) -> Image:
         blank=blank,
         rescale=(float(rescale[0]), float(rescale[1])),
         can_rescale=True,
-        mosaic=math.isqrt(len(pattern)) if is_mosaic else 1,
+        mosaic=pattern if is_mosaic and len(pattern) in (4, 16, 36) else "",
         native=_Layout(header, stored.shape, tiles),
     )
 

@@ -7,9 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from gpdenoise.arrays import Array
-from gpdenoise.engine import regions
+from gpdenoise.engine import regions, sites
 from gpdenoise.engine.regions import Region
-from gpdenoise.io import mosaic
 from gpdenoise.io.errors import FileError
 from gpdenoise.io.streams import Stored
 
@@ -41,8 +40,8 @@ class Image:
     rescale: tuple[Any, Any] | None = None
     """Slope and intercept from levels to values, in formats that hold measurements. They are
     numbers, or arrays that broadcast against `pixels` where each frame has its own."""
-    mosaic: int = 1
-    """The side of a colour filter's repeating cell."""
+    mosaic: str = ""
+    """The colour of each site in a colour filter's repeating cell, such as RGGB."""
     pixel_size: tuple[float, float] | None = None
     """Height and width in metres, where a scientific format states them. Only reports use it."""
     native: Any = None
@@ -79,8 +78,7 @@ class Image:
 
     @property
     def value_axes(self) -> str:
-        axes = _broadside(self.axes, self.pixels.shape)
-        return axes if self.mosaic == 1 else "C" + axes
+        return "C" + self.axes if self.mosaic else _broadside(self.axes, self.pixels.shape)
 
     def mask(self) -> Array | None:
         """Where the pixels are not data; None if the file has no way to say so."""
@@ -99,7 +97,7 @@ class Image:
             values = values.astype(np.float64)  # A float32 result would lose digits.
         if (mask := self.mask()) is not None:
             values = np.ma.array(values, mask=mask)
-        return values if self.mosaic == 1 else mosaic.split(values, self.mosaic)
+        return sites.split(values, self.mosaic) if self.mosaic else values
 
     def samples(self) -> Any:
         """The pixels with their alpha."""
@@ -158,8 +156,8 @@ class Image:
         """This image with new `values`, rounded and saturated to `dtype` or to its own type."""
         scale, new, missing = self.scale_to(dtype), self._retyped(dtype), self.mask()
         levels = np.asarray(values)
-        if self.mosaic > 1:
-            levels = mosaic.join(levels, self.mosaic, self.pixels.shape)
+        if self.mosaic:
+            levels = sites.join(levels, self.pixels.shape)
         if new.rescale and new.is_scaled:
             levels = (levels - new.rescale[1]) / new.rescale[0]
         pixels = new._cast(levels if missing is None else np.where(missing, 0, levels), scale)

@@ -27,9 +27,9 @@ def _spelled(digest: bytes) -> str:
 UNSEALED = _spelled(bytes(8))
 
 
-def seal(path: Path, format: Format) -> str:
+def seal(path: Path, format: Format, *, is_zipped: bool) -> str:
     """Put the digest of a file or a store wherever it has `UNSEALED`, and give it."""
-    digest, places = _scan(path, format, UNSEALED)
+    digest, places = _scan(path, format, UNSEALED, is_zipped)
     for part, offset in places:
         with part.open("r+b") as file:
             file.seek(offset)
@@ -40,15 +40,17 @@ def seal(path: Path, format: Format) -> str:
 
 
 def is_unchanged(path: Path, format: Format, digest: str) -> bool:
-    return _scan(path, format, digest)[0] == digest
+    return _scan(path, format, digest, path.suffix.lower() == ".gz")[0] == digest
 
 
-def _scan(path: Path, format: Format, own: str) -> tuple[str, list[tuple[Path, int]]]:
+def _scan(
+    path: Path, format: Format, own: str, is_zipped: bool
+) -> tuple[str, list[tuple[Path, int]]]:
     """The digest of all but the seal, and the places of that."""
     is_store = path.is_dir()
     parts = sorted(filter(_is_content, path.rglob("*"))) if is_store else [path]
     sizes = [part.stat().st_size for part in parts]
-    stride = math.ceil(sum(sizes) / _READ_WHOLE) if format.stream else 1
+    stride = math.ceil(sum(sizes) / _READ_WHOLE) if format.stream and not is_zipped else 1
     digest, places = hashlib.sha256(), []
     for index, (part, size) in enumerate(zip(parts, sizes, strict=True)):
         if is_store or stride > 1:

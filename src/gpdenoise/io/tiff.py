@@ -28,7 +28,8 @@ from tifffile import (
 
 from gpdenoise.io import gdal, ome, tiff_pages, tiff_tags, tiff_whole
 from gpdenoise.io.document import Document, Format, palette_colour
-from gpdenoise.io.errors import BILEVEL, CAMERA_RAW, UNUSUAL_SAMPLES, FileError, check_size
+from gpdenoise.io.errors import BILEVEL, UNUSUAL_SAMPLES, FileError, check_size
+from gpdenoise.io.extras import RAW
 from gpdenoise.io.image import UNSCALED, Colour, Image
 from gpdenoise.io.lengths import in_metres
 from gpdenoise.io.streams import Streamed, pages_of, working_bytes
@@ -75,7 +76,7 @@ def _read(path: Path, stream_above: float = math.inf) -> Document:
         first = tiff.pages.first
         check_size(first.imagelength * first.imagewidth)
         if _is_camera_raw(first):
-            raise FileError(CAMERA_RAW)
+            return RAW.read(path)
         tiff_whole.check_directories(tiff)
         if tiff.is_micromanager:
             document.drop("Micro-Manager's index and display settings")

@@ -1,6 +1,5 @@
 """WebP, through Pillow. Only a lossy file is written lossily."""
 
-import re
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,24 +9,17 @@ from pathlib import Path
 import numpy as np
 from PIL.WebPImagePlugin import WebPImageFile
 
-from gpdenoise.io.document import Document, Format, History
+from gpdenoise.io.document import Document, Format
 from gpdenoise.io.errors import ANIMATION, FileError, check_length, check_size
 from gpdenoise.io.image import picture
 from gpdenoise.io.pillow import NOT_COMPRESSED_AGAIN, Coded, open_as, to_pillow
 from gpdenoise.io.thumbnails import clean_exif, clean_xmp
+from gpdenoise.io.xmp import with_history
 
 _QUALITY = 95
 _MAX_SIDE = 16383
 _LOSSY = "VP8 "
 _PIXELS = {_LOSSY, "VP8L", "VP8X", "ALPH"}
-_END_OF_RDF = b"</rdf:RDF>"
-_EMPTY_XMP = (
-    b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
-    b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"></rdf:RDF></x:xmpmeta>'
-)
-_HISTORY = (
-    rb'<rdf:Description rdf:about="" xmlns:gpdenoise="urn:gpdenoise" gpdenoise:History="%s"/>'
-)
 
 
 def _read(path: Path) -> Document:
@@ -63,18 +55,6 @@ def _chunks(data: bytes) -> Iterator[tuple[str, bytes]]:
         start += 8 + length + length % 2
 
 
-def _with_history(xmp: bytes | None, history: History | None) -> bytes:
-    """WebP has no comment, and XMP allows a property once: an earlier history is extended."""
-    if history is None:
-        return xmp or b""
-    xmp, text = xmp or b"", str(history).encode()
-    if earlier := re.search(_HISTORY % rb'([^"]*)', xmp):
-        return xmp.replace(earlier[0], _HISTORY % (earlier[1] + b"; " + text))
-    if _END_OF_RDF not in xmp:
-        xmp += _EMPTY_XMP
-    return xmp.replace(_END_OF_RDF, _HISTORY % text + _END_OF_RDF, 1)
-
-
 def _write(path: Path, document: Document) -> None:
     (image,), metadata = document.images, document.metadata
     pillow, icc = to_pillow(image), metadata.icc
@@ -91,7 +71,7 @@ def _write(path: Path, document: Document) -> None:
         exact=True,
         icc_profile=icc,
         exif=metadata.exif or b"",
-        xmp=_with_history(metadata.xmp, document.history),
+        xmp=with_history(metadata.xmp, document.history),
     )
     data = stream.getvalue()
     if image.native and image.native.serves(image, WebPImageFile, data):
