@@ -32,7 +32,7 @@ from gpdenoise.engine.problem import Problem, Solution
 from gpdenoise.fitting import classes
 from gpdenoise.io.errors import decoding
 from gpdenoise.noise import Camera, Correlated, Gaussian, PoissonGaussian, Rician, Separate
-from gpdenoise.report import excerpts, pages, residual
+from gpdenoise.report import excerpts, pages, residual, trace
 from gpdenoise.report.image_page import ImagePage
 
 PHOTO = data.astronaut()[60:156, 170:266] * 0.7 + 40
@@ -87,18 +87,11 @@ def test_the_page_holds_the_input_the_output_and_their_difference(run):
     ],
     ids=lambda noise: noise.kind,
 )
-def test_the_checks_pass_the_true_noise_and_catch_a_wrong_model_or_a_blur(noise):
+def test_the_model_is_compared_with_the_noise_in_the_input(noise):
     before = noise.draw(PHOTO, 1)
-
-    def faults(after, model):
-        crop = excerpts.Crop("", np.s_[:, :], before, after, None, model)
-        return [bool(check.fault) for check in residual.examine([crop]).checks]
-
-    assert faults(PHOTO, noise) == [False] * 4
-    assert faults(PHOTO, noise.scaled(2)) == faults(PHOTO, noise.scaled(0.4)) == [1, 0, 0, 0]
-    assert faults((before * 3 + PHOTO) / 4, noise)[1]
-    blurred = (np.roll(PHOTO, 4, 0) + np.roll(PHOTO, -4, 1)) / 2
-    assert faults(blurred, noise)[1:] == [True] * 3
+    for strength in (0.4, 1, 2):
+        crop = excerpts.Crop("", np.s_[:, :], before, PHOTO, None, noise.scaled(strength))
+        assert residual.examine([crop]).modelled == pytest.approx(strength, rel=0.25)
 
 
 def test_the_measured_noise_follows_the_data_and_the_curve_the_model():
@@ -115,7 +108,7 @@ def test_a_wrong_sigma_is_flagged(run):
     save("a.png", Gaussian(10).draw(PHOTO[..., 0], 0).astype(np.uint8))
     run("a.png", "--report", "--sigma", "25")
     assert verdict("a.denoised.png.html") == "doubt"
-    assert "overstates the noise" in text_of("a.denoised.png.html")
+    assert "overstate the noise. Leave out --sigma" in text_of("a.denoised.png.html")
 
 
 @pytest.mark.parametrize(
@@ -205,11 +198,12 @@ def test_a_stack_on_disk_gets_the_crops_of_one_in_memory_without_being_redone(ru
     options = ("a.zarr", "--model", "small.gpd", "--sigma", "10")
     run(*options, "--report", "-o", "held.zarr")
     monkeypatch.setattr(io, "STREAM_ABOVE", 0)
+    monkeypatch.setattr(trace, "_MOST_SOLVED", 3)
     solved, solve = [], Problem.solve
     monkeypatch.setattr(Problem, "solve", lambda *a: solved.append(a[2][0]) or solve(*a))
     Path("held.zarr.html").rename("held.html")
     run(*options, "--report", "-o", "held.zarr")
-    assert {span.start for span in solved} == {1, 3, 5}
+    assert {span.start for span in solved} == {1, 3, 5, 2}  # the last is the trace's
     overviews, held = [0, 3, 6], pictures("held.html", "After")
     crops = [crop for i, crop in enumerate(held) if i not in overviews]
     assert_array_equal(pictures("held.zarr.html", "After"), crops)

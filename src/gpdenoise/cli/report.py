@@ -14,10 +14,12 @@ from gpdenoise.cli.settings import Settings
 from gpdenoise.engine.axes import Axes
 from gpdenoise.engine.bound_noise import BoundNoise
 from gpdenoise.engine.problem import Solution
+from gpdenoise.engine.tally import Tally
 from gpdenoise.noise import NoiseModel
 from gpdenoise.report import excerpts
 from gpdenoise.report.excerpts import Denoised
 from gpdenoise.report.image_page import ImagePage
+from gpdenoise.report.trace import trace_of
 
 _MOST_IMAGES = 3
 _LONGEST_JSON = 20_000
@@ -43,6 +45,7 @@ def page_of(
     noise_words: str,
     settings: Settings,
     is_slice: bool,
+    tallies: Sequence[Sequence[Tally]] = (),
 ) -> ImagePage:
     """`document` is the file as it was read, and `results` has an entry for each of its images."""
     chosen, planes = results[:_MOST_IMAGES], []
@@ -50,6 +53,8 @@ def page_of(
         prefix = [f"image {number}"] * (len(results) > 1)
         for plane in excerpts.planes_of(_upright(denoised, document.metadata), len(chosen)):
             planes.append(plane._replace(name=", ".join(filter(None, [*prefix, plane.name]))))
+    request = settings.request(results[0][0].axes.letters)
+    counted = [tally for image in tallies for tally in image]
     noise = json.dumps(results[0][1].to_record()) if len(results) == 1 else ""
     is_converted = io.format_of(job.target) is not io.format_of(job.source)
     arguments = [*["-o", argument(job.target)] * is_converted, *settings.arguments, "--report"]
@@ -62,7 +67,9 @@ def page_of(
         command=command("." if is_slice else argument(job.source), *arguments),
         history=str(document.history),
         planes=planes,
-        request=settings.request(results[0][0].axes.letters),
+        request=request,
+        trace=trace_of(results[0][0], request.outliers),
+        removed=Tally.total(counted) if counted else None,
     )
 
 

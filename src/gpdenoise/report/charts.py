@@ -28,10 +28,11 @@ class Chart(NamedTuple):
     series: list[Series]
 
 
-def chart(pairs: Sequence[Pair], y_range: tuple[float, float] = (0, 0)) -> Chart:
+def chart(pairs: Sequence[Pair], y_range: Sequence[float] = (0, 0)) -> Chart:
     """What was found as dots and what was expected as a line, over at least `y_range`."""
     xs = _ticks(np.concatenate([pair.x for pair in pairs]))
-    ys = _ticks(np.concatenate([y_range, *(1.05 * y for pair in pairs for y in pair[1:])]))
+    found = np.concatenate([y_range, *(y for pair in pairs for y in pair[1:])])
+    ys = _ticks(np.append(found, found.max() + 0.05 * np.ptp(found)))
 
     def across(values: Array) -> list[float]:
         return np.interp(values, xs[[0, -1]], (LEFT, RIGHT)).round(1).tolist()

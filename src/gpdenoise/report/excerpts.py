@@ -19,7 +19,7 @@ MOST_PLANES = 6
 _SAMPLES = 1_200_000  # at full resolution, in a whole page
 _OVERVIEW_PIXELS = 700_000  # likewise
 _PLACES = 3  # along a stack
-_AXIS_NAMES = {"C": "channel", "Z": "slice", "T": "frame", "I": "plane"}
+AXIS_NAMES = {"C": "channel", "Z": "slice", "T": "frame", "I": "plane"}
 
 Solver = Callable[[Region], Solution]
 Window = tuple[slice, slice]
@@ -100,7 +100,7 @@ def _spread(length: int, most: int) -> list[int]:
 
 def _name(axes: Axes, place: Place) -> str:
     return ", ".join(
-        f"{_AXIS_NAMES[axes.letters[i]]} {index + 1}"
+        f"{AXIS_NAMES[axes.letters[i]]} {index + 1}"
         for i, index in sorted(place.items())
         if axes.shape[i] > 1
     )

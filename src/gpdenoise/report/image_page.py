@@ -9,9 +9,12 @@ import numpy as np
 
 from gpdenoise.api.denoising import Request
 from gpdenoise.arrays import Array
-from gpdenoise.report import charts, pages, pictures, residual
+from gpdenoise.engine.screening import screen
+from gpdenoise.engine.tally import Tally
+from gpdenoise.report import charts, evidence, pages, pictures, residual, verdict
 from gpdenoise.report.excerpts import Crop, Plane
 from gpdenoise.report.pictures import Picture, Scale, picture
+from gpdenoise.report.trace import Trace
 
 _REMOVED_RANGE = 3  # times its RMS, on each side of zero
 
@@ -30,11 +33,17 @@ class ImagePage:
     planes: Sequence[Plane]
     request: Request
     """What was asked for, on which the advice depends."""
+    trace: Trace | None = None
+    removed: Tally | None = None
 
     def write(self, path: Path, *, overwrite: bool) -> None:
-        sections = list(map(_section, self.planes))
-        findings = [section["findings"] for section in sections if section["findings"]]
-        faults = [check.fault for found in findings for check in found.checks if check.fault]
+        sections = [_section(plane, self.request) for plane in self.planes]
+        series = self.trace and _series(self.trace, self.request)
+        checks = [check for part in (*sections, series) if part for check in part["checks"]]
+        weighed = [section["evidence"] for section in sections if section["evidence"]]
+        outcome = verdict.verdict_of(checks, weighed)
+        faults = [check.fault for check in checks if check.fault]
+        faults += [verdict.unchanged_advice(self.request)] * (outcome == "unchanged")
         crop = self.planes[len(self.planes) // 2].crops[0]
         shown = crop.before if crop.after is None else crop.after
         summary = {
@@ -42,21 +51,36 @@ class ImagePage:
             "name": self.name,
             "image": self.image,
             "noise": self.noise,
-            "verdict": "doubt" if faults else "good" if findings else "unchecked",
+            "verdict": outcome,
             "thumbnail": pictures.thumbnail(shown, sections[len(sections) // 2]["tones"]),
         }
         context = {
             "summary": summary,
             "page": self,
             "sections": sections,
+            "series": series,
             "faults": list(dict.fromkeys(faults)),
         }
         pages.write(path, "image.html", context, overwrite=overwrite)
 
 
-def _section(plane: Plane) -> dict[str, Any]:
-    solved = [crop for crop in plane.crops if crop.after is not None]
-    tones = pictures.tones([plane.crops[0].before], plane.white)
+def _series(trace: Trace, request: Request) -> dict[str, Any]:
+    return {
+        "chart": charts.chart([residual.Pair(trace.planes, trace.before, trace.after)], ()),
+        "checks": [verdict.repeat_check(trace.repeats, trace.pixels, request)],
+    }
+
+
+def _screened(crop: Crop, outliers: str) -> Crop:
+    """As it was denoised: outliers and blanks would swamp the scales and the statistics."""
+    pixels = screen(np.ascontiguousarray(np.moveaxis(crop.before, -1, 0)), outliers).pixels
+    return crop._replace(before=np.moveaxis(pixels, 0, -1))
+
+
+def _section(plane: Plane, request: Request) -> dict[str, Any]:
+    seen = [_screened(crop, request.outliers) for crop in plane.crops]
+    solved = [crop for crop in seen if crop.after is not None]
+    tones = pictures.tones([seen[0].before], plane.white)
     removed = pictures.known_values([crop.before - crop.after for crop in solved])
     reach = _REMOVED_RANGE * float(np.sqrt(np.mean(removed**2)))
     stds = pictures.known_values([_pixel_std(crop.std) for crop in solved if crop.std is not None])
@@ -65,13 +89,16 @@ def _section(plane: Plane) -> dict[str, Any]:
         Scale(-reach, reach, shades=33),
         Scale(0, float(np.quantile(stds, 0.995)), is_coloured=True, shades=64),
     )
-    findings = residual.examine(plane.crops)
+    whole = [crop for crop in solved if crop.step == 1]
+    findings, weighed = residual.examine(whole), evidence.weigh(whole)
+    assumed = findings.modelled * request.strength if findings else None
     return {
         "name": plane.name,
         "tones": tones,
         "views": [(crop, _pictures(crop, *scales)) for crop in plane.crops],
         "has_missing": any(np.isnan(crop.before).any() for crop in plane.crops),
-        "findings": findings,
+        "evidence": weighed,
+        "checks": verdict.checks_of(weighed, assumed, request) if weighed else [],
         "charts": findings
         and {
             "level": charts.chart(findings.by_level),

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from gpdenoise.report import pages
 
 _MOST_THUMBNAILS = 300
-_ORDER = ("failed", "doubt")  # and then the rest
+_ORDER = ("failed", "doubt", "unchanged")  # and then the rest
 
 
 def is_index(path: Path) -> bool:

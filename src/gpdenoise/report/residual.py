@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
+from scipy.ndimage import uniform_filter
 
 from gpdenoise.arrays import Array
+from gpdenoise.report import evidence
 from gpdenoise.report.excerpts import Crop
 
 LAGS = 8
@@ -18,9 +19,7 @@ _FEWEST = 400  # pixels, for any statistics and for one point of the curve
 _DRAWN = 100_000  # pixels, which leave the model's curve smooth
 _MOST_DRAWS = 16
 _MOST_LEVELS = 14
-_EDGE_SHARE = 0.1
 _FLAT_SHARE = 0.5
-_MOST_EXCESS = 0.07  # of correlation, over the model's
 _HISTOGRAM = np.linspace(-4, 4, 26)
 
 
@@ -32,19 +31,11 @@ class Pair(NamedTuple):
     expected: Array
 
 
-class Check(NamedTuple):
-    name: str
-    value: str
-    expected: str
-    fault: str
-    """What is wrong and what to try, or empty."""
-
-
 class Findings(NamedTuple):
     by_level: list[Pair]  # the noise's std, for each sample
     histogram: Pair  # in units of the model's std
     correlation: Pair  # against distance
-    checks: list[Check]
+    modelled: float  # the model's noise, over that in the input
 
 
 class _Pixels(NamedTuple):
@@ -59,9 +50,8 @@ class _Pixels(NamedTuple):
 
 
 def examine(crops: Sequence[Crop]) -> Findings | None:
-    """None if there is no noise, or too little to go by."""
-    whole = [crop for crop in crops if crop.step == 1]
-    usable = [(crop, mask) for crop in whole if (mask := _usable(crop)).any()]
+    """From crops at full resolution. None if there is no noise, or too little to go by."""
+    usable = [(crop, mask) for crop in crops if (mask := evidence.usable(crop)).any()]
     count = sum(int(mask.sum()) for _, mask in usable)
     if count < _FEWEST:
         return None
@@ -83,18 +73,10 @@ def examine(crops: Sequence[Crop]) -> Findings | None:
         for sample in range(noisy.sum())
     ]
     correlation = Pair(np.arange(1, LAGS + 1), found, expected)
-    checks = _checks(pixels, by_level, correlation)
-    return Findings(by_level, _histogram(pixels), correlation, checks)
-
-
-def _usable(crop: Crop) -> Array:
-    """Pixels away from missing ones, and from padding and saturation, where there is no noise."""
-    total = crop.before.sum(-1)
-    missing = np.isnan(total)
-    total[missing] = 0
-    is_constant = maximum_filter(total, 9) == minimum_filter(total, 9)
-    usable: Array = ~maximum_filter(is_constant, 9) & ~maximum_filter(missing, 7)
-    return usable
+    measured, modelled = np.concatenate([pair[1:] for pair in by_level], axis=1)
+    # Texture only ever adds to a measurement, so the higher ratios are the truer.
+    ratio = np.quantile(modelled / np.where(measured > 0, measured, np.inf), 0.65)
+    return Findings(by_level, _histogram(pixels), correlation, float(ratio))
 
 
 def _fields(crop: Crop, usable: Array, draws: int, rng: np.random.Generator) -> tuple[Array, ...]:
@@ -168,49 +150,3 @@ def _correlation(fields: Sequence[Array], masks: Sequence[Array]) -> Array:
                 counts[lag] += np.count_nonzero(known[:end] & known[lag:])
     covariance = sums / counts.clip(1)
     return covariance[1:] / (covariance[0] or 1)
-
-
-def _checks(pixels: _Pixels, by_level: Sequence[Pair], correlation: Pair) -> list[Check]:
-    found, expected = np.concatenate([pair[1:] for pair in by_level], axis=1)
-    # Texture only ever adds to a measurement, so the lower ones are the truer.
-    level = float(np.quantile(found[expected > 0] / expected[expected > 0], 0.35))
-    edges = pixels.slope[:, 0] >= np.quantile(pixels.slope[:, 0], 1 - _EDGE_SHARE)
-    present = pixels.drawn * level
-    amount = _ratio(pixels.removed, present)
-    at_edges = _ratio(pixels.removed[edges], present[:, edges])
-    excess = correlation.found[0] - correlation.expected[0]
-    chance = 3 / math.sqrt(len(pixels.level))  # what sampling alone could do to any of them
-
-    def check(name: str, value: float, low: float, high: float, under: str, over: str) -> Check:
-        fault = under if value < low - chance else over if value > high + chance else ""
-        bounds = f"{low:.0%} to {high:.0%}" if under else f"up to {high:.0%}"
-        return Check(name, f"{value:.0%}", bounds, fault)
-
-    weaker = "Try a lower strength."
-    return [
-        check(
-            "Noise in the input, against the model",
-            level,
-            0.8,
-            1.25,
-            "The model overstates the noise. Check --sigma or --noise.",
-            "The model understates the noise, or the image is all texture. "
-            "Check --sigma or --noise.",
-        ),
-        check(
-            "What was removed, against the noise",
-            amount,
-            0.5,
-            1.1,
-            "Much of the noise is left. Try a higher strength.",
-            f"More was removed than noise explains. {weaker}",
-        ),
-        check("The same, at edges", at_edges, 0, 1.15, "", f"Edges lost detail. {weaker}"),
-        Check(
-            "Correlation between neighbours",
-            f"{correlation.found[0]:+.2f}".replace("-", "−"),
-            f"up to {correlation.expected[0] + _MOST_EXCESS:+.2f}",
-            f"What was removed has structure that the noise lacks. {weaker}"
-            * bool(excess > _MOST_EXCESS + chance),
-        ),
-    ]
