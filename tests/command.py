@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 import gpdenoise
+from gpdenoise import io
 
 CLEAN = np.where(np.arange(32) < 16, 80.0, 170.0) * np.ones((32, 1))
 
@@ -21,6 +22,11 @@ def save(name, pixels=None, **options):
 
 def files():
     return sorted(path.as_posix() for path in Path().rglob("*") if path.is_file())
+
+
+def in_8_bits(values, source):
+    """Denoised grey or RGB values, rounded as the command rounds them."""
+    return io.picture(np.asarray(source)).holding(values).pixels
 
 
 def expected(pixels, sigma=10, **options):

@@ -9,7 +9,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from command import CLEAN, expected, files, noisy, save
+from command import CLEAN, expected, files, in_8_bits, noisy, save
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
@@ -26,7 +26,8 @@ def test_a_file_is_denoised_beside_itself(run):
     (line,) = printed.err.splitlines()
     assert line.startswith("a.png: white Gaussian noise, sigma ")
     result = np.asarray(Image.open("a.denoised.png"))
-    assert_array_equal(result, np.rint(expected(np.asarray(Image.open("a.png")), None)))
+    source = np.asarray(Image.open("a.png"))
+    assert_array_equal(result, in_8_bits(expected(source, None), source))
     assert np.std(result - CLEAN) < 4
 
 
@@ -79,7 +80,7 @@ def test_a_measured_noise_model_serves_other_files(run, capsys):
     assert json.loads(printed.out)[0]["noise"] == [measured]
     assert "(given)" in printed.err
     wanted = expected(np.asarray(Image.open("b.png")), measured["sigma"])
-    assert_array_equal(Image.open("b.denoised.png"), np.rint(wanted))
+    assert_array_equal(Image.open("b.denoised.png"), in_8_bits(wanted, Image.open("b.png")))
 
 
 def test_depth_is_lost_only_when_asked(run):

@@ -100,6 +100,19 @@ def test_a_streamed_stack_of_few_photons_is_measured_as_in_memory(model, reads, 
     assert_array_equal(np.load("a.denoised.npy"), wanted, strict=True)
 
 
+def test_8_bits_and_missing_pixels_are_the_same_however_they_are_cut(reads, run, monkeypatch):
+    stack = STACK.astype(np.uint8)
+    stack[3:5, :, 10:40, 25:35] = 255
+    options = {"chunks": (3, 1, 20, 24), "dimension_names": list("zcyx"), "fill_value": 255}
+    zarr.create_array("a.zarr", data=stack, **options)
+    run("a.zarr", "-o", "b.tif", *OPTIONS)
+    assert max(reads) < stack.size
+    monkeypatch.setattr(io, "STREAM_ABOVE", 2**28)
+    run("a.zarr", "-o", "c.tif", *OPTIONS)
+    assert_array_equal(tifffile.imread("b.tif"), tifffile.imread("c.tif"))
+    assert_array_equal(tifffile.imread("b.tif") == 255, stack == 255)
+
+
 def test_a_damaged_chunk_fails_the_file_and_leaves_no_output(reads, run):
     write_zarr("a.zarr")
     Path("a.zarr/c/3/1/1/2").write_bytes(b"damaged")

@@ -237,10 +237,25 @@ def test_conversions_that_lose_data_are_refused(samples, photometric, target, me
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"])
 def test_values_are_rounded_and_saturated(dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-    image = io.picture(np.zeros((1, 4), dtype)).holding(np.array([[-1e30, 1.4, 1.6, 1e30]], "f4"))
+    source = io.picture(np.array([[0, 1, 2, 0]], dtype))
+    image = source.holding(np.array([[-1e30, 1.1, 1.9, 1e30]], "f4"))
     assert image.pixels.dtype == dtype
     # A float cannot reach the very top of 64 bits.
     assert image.pixels[0].tolist() == [low, 1, 2, pytest.approx(high, rel=1e-15, abs=0)]
+
+
+def test_a_sky_in_8_bits_keeps_its_local_means_and_shows_no_pattern():
+    sky = np.linspace(100, 103, 256, dtype="f4")[:, None, None] * np.ones((256, 3), "f4")
+    source = np.rint(sky + np.random.default_rng(0).normal(0, 3, (256, 256, 1))).astype("u1")
+    sky[:, :32] = source[:, :32]  # an exact region
+    error = io.picture(source).holding(sky).pixels - sky
+    assert np.abs(error).max() < 1
+    assert not error[:, :32].any()
+    assert not np.ptp(error, axis=2).any()
+    means = error[..., 0].reshape(32, 8, 32, 8).mean((1, 3))
+    assert np.sqrt(np.mean(means**2)) < 0.03  # Rounding to the nearest gives 0.27.
+    power = np.abs(np.fft.fft2(error[..., 0])) ** 2
+    assert power.max() < 0.005 * power.sum()
 
 
 def test_white_stays_white_between_unsigned_types():

@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from command import expected, files, noisy, save
+from command import expected, files, in_8_bits, noisy, save
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageCms
 from PIL.ExifTags import Base
@@ -16,7 +16,7 @@ from PIL.ExifTags import Base
 ICC = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 RGBA = np.moveaxis(noisy(4), 0, 2).astype(np.uint8, order="C")
 RGBA[:4, :, 3] = 0
-DENOISED = np.dstack([np.rint(expected(RGBA[..., :3])), RGBA[..., 3]])
+DENOISED = np.dstack([in_8_bits(expected(RGBA[..., :3]), RGBA), RGBA[..., 3]])
 
 
 def test_lossless_webp_keeps_its_alpha_and_metadata(run):
@@ -97,7 +97,7 @@ def test_npy_without_evident_axes_asks_for_them(run):
     run("a.npy", "--axes", "TYXS", "--sigma", "10", "-o", "b.tif")
     with tifffile.TiffFile("b.tif") as tiff:
         assert (tiff.series[0].axes, tiff.pages.first.photometric.name) == ("TYXS", "RGB")
-        assert_array_equal(tiff.asarray()[1], DENOISED[..., :3])
+        assert_array_equal(tiff.asarray()[1], np.rint(expected(RGBA[..., :3])))
     np.save("c.npy", stack[0])
     run("c.npy", "--sigma", "0", "-o", "c.png")
     assert_array_equal(imagecodecs.imread("c.png"), stack[0])

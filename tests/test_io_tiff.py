@@ -112,14 +112,6 @@ def test_ome_keeps_every_series_and_points_at_itself(dtype, source, rewrite):
     assert pixels["Channel"][1]["Name"] == "µ<GFP>"
 
 
-def test_one_part_of_a_multi_file_ome_tiff_is_refused(source):
-    imwrite(source, ramp(6, 7), ome=True)
-    other = 'PlaneCount="1"><UUID FileName="other.tif">urn:uuid:0</UUID></TiffData>'
-    tifffile.tiffcomment(source, tifffile.tiffcomment(source).replace('PlaneCount="1"/>', other))
-    with pytest.raises(io.FileError, match="multi-file OME-TIFF"):
-        io.read(source)
-
-
 def test_pages_keep_their_order_and_own_tags_but_thumbnails_go(source, rewrite):
     pages = [ramp(16, 20), ramp(8, 10), ramp(16, 20) * 2, ramp(5, 5, dtype="f4")]
     with TiffWriter(source, shaped=False) as writer:

@@ -15,7 +15,8 @@ from gpdenoise.cli.failures import Failure, attempt_aloud, exit_status, explain
 from gpdenoise.cli.paths import Job
 from gpdenoise.cli.report_index import index_path, make_index
 from gpdenoise.cli.results import FileResult
-from gpdenoise.cli.settings import Settings, volume_digest
+from gpdenoise.cli.settings import Settings
+from gpdenoise.cli.units import units_of, with_other_parts
 from gpdenoise.cli.work import work
 from gpdenoise.report import pages
 from gpdenoise.report.index_page import is_index
@@ -34,13 +35,18 @@ def run(
     has_index = bool(index and paths.is_image(index) and is_index(index))
     # A pattern such as * takes in what earlier runs made.
     made_before = earlier.outputs_among(jobs) | ({index} if has_index else set())
-    jobs = [job for job in jobs if job.source not in made_before]
+    jobs, stacks = with_other_parts([job for job in jobs if job.source not in made_before])
     try:
         settings = settings.loaded()
     except (OSError, ValueError) as error:
         raise click.BadParameter(str(error), param_hint="'--model'") from error
     label = jobs[0].source.name if len(jobs) == 1 else f"{len(jobs)} files"
-    units, settled, stop = _surveyed(_units(jobs, settings), settings)
+    volumes = (
+        []
+        if settings.axes
+        else stacks + io.volumes(list(dict.fromkeys(job.source for job in jobs)))
+    )
+    units, settled, stop = _surveyed(units_of(jobs, volumes), settings)
     if stop:
         if as_json:
             console.print_json([stop.record({})])
@@ -114,15 +120,3 @@ def _checked(job: Job, settings: Settings, guard: paths.Guard) -> Job:
     if all(finished):
         return job._replace(is_wanted=False)
     return job._replace(stale=earlier.stale_companions(job, history, settings, guard))
-
-
-def _units(jobs: list[Job], settings: Settings) -> list[Unit]:
-    """Each file alone, but the slices of a DICOM volume together."""
-    by_source = {job.source: job for job in jobs}
-    unit_of: dict[Job, Unit] = {}
-    for volume in [] if settings.axes else io.volumes(list(by_source)):
-        digest = volume_digest(volume)
-        unit = tuple(by_source[path]._replace(volume=digest) for path in volume)
-        unit_of |= {by_source[path]: unit for path in volume}
-    in_order = (unit_of.get(job, (job,)) for job in jobs)
-    return list({unit[0]: unit for unit in in_order}.values())

@@ -52,8 +52,12 @@ def load(unit: Unit, settings: Settings, *, stream_all: bool = False) -> list[Lo
 
 
 def _read(job: paths.Job, settings: Settings, stream_all: bool) -> io.Document:
+    # A volume's slices are stacked in memory.
     document = paths.read(
-        job.source, stream=True, stream_above=0 if stream_all else None, datasets=settings.datasets
+        job.source,
+        stream=not job.volume,
+        stream_above=0 if stream_all else None,
+        datasets=settings.datasets,
     )
     if settings.axes:
         document.images = [image.with_axes(settings.axes) for image in document.images]

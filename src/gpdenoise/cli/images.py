@@ -12,6 +12,7 @@ from gpdenoise import io
 from gpdenoise.api.checks import as_bound
 from gpdenoise.api.denoising import Request, pose
 from gpdenoise.api.mosaics import pose_mosaic
+from gpdenoise.arrays import Array
 from gpdenoise.cli import report
 from gpdenoise.cli.cluster import Cluster
 from gpdenoise.cli.output_type import may_erase, output_type
@@ -19,6 +20,7 @@ from gpdenoise.cli.settings import Settings
 from gpdenoise.cli.streaming import Streamer
 from gpdenoise.engine.problem import Problem, Solution
 from gpdenoise.engine.progress import Progress
+from gpdenoise.engine.regions import Region
 from gpdenoise.engine.tally import Tally
 from gpdenoise.io.streams import Produced, Stored
 from gpdenoise.noise import NoiseModel
@@ -130,12 +132,15 @@ def _stored(
     return result, plain.holding(std, "float32")
 
 
-def _stored_pixels(image: io.Image, dtype: str | None, solution: Solution) -> Solution:
-    # A block's missing pixels are known by their mask: they were blank, or never written.
-    if image.blank is not None or np.ma.is_masked(solution.mean):
-        missing = np.ma.getmaskarray(solution.mean)
-        pixels = np.full(missing.shape, not image.blank, image.pixels.dtype)
-        pixels[missing] = image.blank or 0
-        image = replace(image, pixels=pixels, missing=missing)
+def _stored_pixels(
+    image: io.Image, dtype: str | None, solution: Solution, source: Array, region: Region
+) -> Solution:
+    """One block of a stream, where `source` has its values as they were read."""
+    missing = np.ma.getmaskarray(source) if np.ma.is_masked(source) else None
+    pixels = np.ma.filled(source, 0).astype(image.pixels.dtype, copy=False)
+    if missing is not None and image.blank is not None:
+        pixels[missing] = image.blank  # A float may have lost its last digits.
+    origin = tuple(span.start for span in region)
+    image = replace(image, pixels=pixels, missing=missing, origin=origin)
     result, error_bars = _stored(image, dtype, solution, with_std=True)
     return solution._replace(mean=result.pixels, std=error_bars.pixels if error_bars else None)

@@ -26,7 +26,7 @@ BLOCK_BYTES = 2**27
 _DEPTHS = (16, 64)  # the least and most planes of a column
 _PROBES = 5
 
-Store = Callable[[Solution], Solution]  # casts a block to the output's type
+Store = Callable[[Solution, Array, Region], Solution]  # casts a block, given its source and place
 Slab = tuple[Region, list[Region]]  # and its columns
 
 
@@ -114,7 +114,17 @@ class Streamer:
         columns = [column for _, columns in slabs for column in columns]
         if not self.cluster:
             windows = in_background(lambda read: read(), self._readers(slabs, wanted))
-            yield from map(store, self.problem.walk(columns, windows, self.workers, progress))
+            sources: list[Array] = []
+
+            def noted(window: Array, column: Region) -> Array:
+                sources.append(window[regions.within(column, self.problem.grid.window(column))])
+                return window
+
+            solved = self.problem.walk(
+                columns, map(noted, windows, columns, strict=True), self.workers, progress
+            )
+            for column in columns:
+                yield store(next(solved), sources.pop(0), column)
             return
         solve = partial(replace(self, cluster=None)._read_and_solve, store)
         results = self.cluster.map_in_order(solve, columns)
@@ -133,4 +143,5 @@ class Streamer:
             yield from (partial(read, self.problem.grid.window(column)) for column in columns)
 
     def _read_and_solve(self, store: Store, region: Region) -> Solution:
-        return store(self.problem.solve_region(self.source, region, self.workers))
+        solution = self.problem.solve_region(self.source, region, self.workers)
+        return store(solution, self.source[region], region)

@@ -22,6 +22,7 @@ from gpdenoise.io.errors import FileError, decoding, require
 from gpdenoise.io.extras import DICOM, ZARR, dicom_volumes, is_zarr
 from gpdenoise.io.image import UNSCALED, Image, picture
 from gpdenoise.io.jpeg import JPEG
+from gpdenoise.io.ome_parts import Part, part_of
 from gpdenoise.io.png import PNG
 from gpdenoise.io.registry import FORMATS
 from gpdenoise.io.tiff import TIFF
@@ -50,6 +51,7 @@ __all__ = [
     "is_dicom",
     "is_intact",
     "is_zarr",
+    "ome_part",
     "picture",
     "read",
     "remove",
@@ -107,6 +109,14 @@ def is_dicom(path: Path) -> bool:
     with suppress(Exception):  # Reading says what is wrong with a file.
         return path.is_file() and format_in(path) is DICOM
     return False
+
+
+def ome_part(path: Path) -> Part | None:
+    """None unless this is one of several files of an OME-TIFF."""
+    with suppress(Exception):  # Reading says what is wrong with a file.
+        part = part_of(path) if format_of(path) is TIFF and path.is_file() else None
+        return part if part and part.others else None
+    return None
 
 
 def volumes(paths: Sequence[Path]) -> list[list[Path]]:

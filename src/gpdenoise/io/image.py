@@ -1,7 +1,8 @@
 """One array of a file, and the way from its stored levels to its values and back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from gpdenoise.arrays import Array
 from gpdenoise.engine import regions, sites
 from gpdenoise.engine.regions import Region
+from gpdenoise.io import dither
 from gpdenoise.io.errors import FileError
 from gpdenoise.io.streams import Stored
 
@@ -56,6 +58,8 @@ class Image:
     """Whether the lowest level shows as white."""
     is_premultiplied: bool = False
     """Whether the pixels have been multiplied by their alpha."""
+    origin: tuple[int, ...] | None = None
+    """Where `pixels` start, if they are one block of a larger image."""
 
     @property
     def type_name(self) -> str:
@@ -160,7 +164,9 @@ class Image:
             levels = sites.join(levels, self.pixels.shape)
         if new.rescale and new.is_scaled:
             levels = (levels - new.rescale[1]) / new.rescale[0]
-        pixels = new._cast(levels if missing is None else np.where(missing, 0, levels), scale)
+        known = levels if missing is None else np.where(missing, 0, levels)
+        is_coarse = new.pixels.itemsize == 1 and not (self.is_scaled or new.is_scaled)
+        pixels = new._cast(known, scale, partial(self._dither, known) if is_coarse else None)
         if missing is not None:
             new._avoid_blank(pixels, levels)
             pixels[missing] = self._missing_as(new, missing, scale)
@@ -212,7 +218,15 @@ class Image:
         lowest = -levels // 2 if dtype.kind == "i" else 0
         return lowest, self.peak or lowest + levels - 1
 
-    def _cast(self, levels: Array, scale: float) -> Array:
+    def _dither(self, levels: Array, band: Region) -> Array:
+        origin = self.origin or (0,) * len(band)
+        place = tuple(slice(s.start + at, s.stop + at) for s, at in zip(band, origin, strict=True))
+        is_moved = np.abs(levels[band] - self.pixels[band]) >= dither.UNMOVED
+        return dither.offsets(self.axes, place) * is_moved
+
+    def _cast(
+        self, levels: Array, scale: float, offsets: Callable[[Region], Array] | None = None
+    ) -> Array:
         dtype = self.pixels.dtype
         if dtype.kind == "f":
             return levels.astype(dtype, copy=False)
@@ -226,6 +240,8 @@ class Image:
                     f"has missing pixels, which {dtype.name} cannot hold; use a float type"
                 )
             scaled = np.multiply(levels[band], scale, dtype=exact)
+            if offsets:
+                scaled += offsets(band)
             pixels[band] = np.clip(np.rint(scaled, out=scaled), low, top, out=scaled)
         return pixels
 

@@ -32,6 +32,7 @@ from gpdenoise.io.errors import BILEVEL, UNUSUAL_SAMPLES, FileError, check_size
 from gpdenoise.io.extras import RAW
 from gpdenoise.io.image import UNSCALED, Colour, Image
 from gpdenoise.io.lengths import in_metres
+from gpdenoise.io.ome_parts import Part, part_of
 from gpdenoise.io.streams import Streamed, pages_of, working_bytes
 from gpdenoise.io.tiff_tags import Tag
 
@@ -67,12 +68,13 @@ class _Layout:
     type_name: str
     byteorder: Any = None
     bigtiff: bool = False
-    is_ome: bool = False
+    part: Part | None = None
 
 
 def _read(path: Path, stream_above: float = math.inf) -> Document:
     document = Document(TIFF)
-    with tiff_pages.open_alone(path) as tiff:
+    part = part_of(path)
+    with tiff_pages.open_alone(path, part) as tiff:
         first = tiff.pages.first
         check_size(first.imagelength * first.imagewidth)
         if _is_camera_raw(first):
@@ -87,8 +89,10 @@ def _read(path: Path, stream_above: float = math.inf) -> Document:
         held = [series for series, on_disk in zip(chosen, streamed, strict=True) if not on_disk]
         for group in (held, copied):
             check_size(sum(series.size // series.keyframe.samplesperpixel for series in group))
-        document.images = list(map(partial(_read_series, document), chosen, streamed, strict=True))
-        document.copied = [_read_series(document, series, False) for series in copied]
+        document.images = list(
+            map(partial(_read_series, document, part), chosen, streamed, strict=True)
+        )
+        document.copied = [_read_series(document, part, series, False) for series in copied]
         if masks := [page for series in copied for page in series if page and _is_mask(page)]:
             pairs = zip(document.images, chosen, strict=True)
             document.images = [_masked(masks, *pair) for pair in pairs]
@@ -171,7 +175,9 @@ def _series_to_keep(tiff: TiffFile, document: Document) -> Iterator[TiffPageSeri
             yield series
 
 
-def _read_series(document: Document, series: TiffPageSeries, streamed: bool) -> Image:
+def _read_series(
+    document: Document, part: Part | None, series: TiffPageSeries, streamed: bool
+) -> Image:
     key, tiff = series.keyframe, series.keyframe.parent
     assert key.dtype is not None
     pages = [None if page is None else page.aspage() for page in series]
@@ -232,7 +238,7 @@ def _read_series(document: Document, series: TiffPageSeries, streamed: bool) -> 
         image.type_name,
         tiff.byteorder,
         tiff.is_bigtiff,
-        tiff.is_ome,
+        part,
     )
     return replace(image, native=layout)
 
@@ -331,7 +337,7 @@ def _write(path: Path, document: Document) -> None:
     calls: list[tuple[int, dict]] = []
     for position, image in enumerate([*document.images, *document.copied]):
         layout = image.native or _new_layout(image, position, document)
-        calls += _calls(image, layout, document)
+        calls += _calls(image, layout, document, path.name)
     calls.sort(key=lambda call: call[0])
     size = sum(image.pixels.size * image.pixels.dtype.itemsize for image in document.images)
     bigtiff = layout.bigtiff or size > _CLASSIC_BYTES
@@ -343,7 +349,9 @@ def _write(path: Path, document: Document) -> None:
     tiff_tags.append_exif(path, document)
 
 
-def _calls(image: Image, layout: _Layout, document: Document) -> Iterator[tuple[int, dict]]:
+def _calls(
+    image: Image, layout: _Layout, document: Document, name: str
+) -> Iterator[tuple[int, dict]]:
     """The position and the arguments of `TiffWriter.write` for each of an image's runs.
 
     "data" is a function that gives the rest of them, so that pages are computed as they are due.
@@ -372,12 +380,13 @@ def _calls(image: Image, layout: _Layout, document: Document) -> Iterator[tuple[
             document.drop(f"the {Base(int(tag.code)).name} tag")
             tags.remove(tag)
         tags = gdal.renewed(tags, image, document, retyped=retyped)
-        if layout.is_ome and position == 0:
+        if layout.part and position == 0:
             at = [tag.code for tag in tags].index(Base.ImageDescription)
             first = document.images[0]
             dtype = first.pixels.dtype if first.type_name != first.native.type_name else None
-            xml = ome.renewed(tags[at].value, dtype)
-            tags[at] = tags[at]._replace(value=xml)
+            settings = document.history.settings if document.history else ""
+            xml, identity = layout.part.for_output(name, settings)
+            tags[at] = tags[at]._replace(value=ome.renewed(xml, dtype, identity))
         yield position, {"data": partial(data, span), "extratags": tags, **options, **resolution}
 
 

@@ -9,19 +9,18 @@ from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from gpdenoise.arrays import Array
 from gpdenoise.engine.regions import Region
-from gpdenoise.io import gdal, ome
+from gpdenoise.io import gdal
 from gpdenoise.io.errors import MAX_STREAMED_PIXELS, check_size
+from gpdenoise.io.ome_parts import Part
 from gpdenoise.io.streams import Stored, read_raw
 
 # These flags would have tifffile guess at pages from a few, or open neighbouring files.
 _open = partial(TiffFile, is_uniform=False, is_mmstack=False, is_ndtiff=False)
 
 
-def open_alone(path: Path) -> TiffFile:
+def open_alone(path: Path, part: Part | None) -> TiffFile:
     """A file that gives its own pages and no others, under whatever name it has now."""
-    with _open(path) as tiff:
-        xml = tiff.ome_metadata
-    return _open(path, omexml=xml and ome.own_planes(xml))
+    return _open(path, omexml=part and part.own_planes())
 
 
 def present(series: TiffPageSeries) -> TiffPageSeries:
