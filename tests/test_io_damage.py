@@ -106,6 +106,13 @@ def test_a_file_cut_anywhere_is_refused(name, tmp_path):
                 io.read(path, stream=True, stream_above=stream_above)
 
 
+def test_a_jpeg_that_was_cut_and_then_closed_is_refused(tmp_path):
+    save(path := tmp_path / "a.jpg", STACK.reshape(48, -1))
+    path.write_bytes(path.read_bytes()[:-400] + b"\xff\xd9")
+    with pytest.raises(io.FileError, match="truncated"):
+        io.read(path)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 def test_a_tiny_file_that_claims_a_vast_image_is_refused_without_making_room(tmp_path):
     side = 31_000

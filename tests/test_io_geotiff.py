@@ -70,6 +70,14 @@ def test_pixels_under_a_mask_come_back_as_they_were(kind, run):
         assert_allclose(new.read([1])[:, ~HOLE], wanted(bands), atol=1)
 
 
+def test_a_palette_entry_that_means_no_data_becomes_transparency(run):
+    with created(np.where(HOLE, 0, noisy(1)).astype("u1"), nodata=0, photometric="palette") as file:
+        file.write_colormap(1, {level: (level, 0, 255 - level) for level in range(256)})
+    run("a.tif", "--sigma", "10")
+    with rasterio.open("a.denoised.tif") as new:
+        assert_array_equal(new.dataset_mask() == 0, HOLE)
+
+
 def test_a_measured_pixel_never_becomes_missing(run):
     bands = np.rint(noisy(1)).astype("i2")
     created(bands, nodata=80).close()

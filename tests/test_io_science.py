@@ -1,5 +1,6 @@
 """NIfTI, DICOM and FITS through the command. Each format's own library checks the output."""
 
+import gzip
 import json
 import warnings
 from pathlib import Path
@@ -201,6 +202,16 @@ def test_dicom_encodings_come_back_with_their_pixels(name, twin, tmp_path):
     assert_array_equal(
         pydicom.dcmread(tmp_path / "a.dcm").pixel_array,
         pydicom.dcmread(DICOM_SAMPLES / f"{twin}.dcm").pixel_array,
+    )
+
+
+@pytest.mark.parametrize("wrap", [lambda data: data[132:], gzip.compress], ids=["bare", "gzip"])
+def test_dicom_is_read_without_its_preamble_or_zipped(wrap, tmp_path):
+    (tmp_path / "a").write_bytes(wrap((DICOM_SAMPLES / "MR_small.dcm").read_bytes()))
+    io.write(tmp_path / "b", io.read(tmp_path / "a"))
+    assert_array_equal(
+        pydicom.dcmread(tmp_path / "b").pixel_array,
+        pydicom.dcmread(DICOM_SAMPLES / "MR_small.dcm").pixel_array,
     )
 
 

@@ -368,3 +368,11 @@ def test_the_report_of_a_fit_shows_what_the_fit_held_back(run, monkeypatch, tmp_
         assert np.corrcoef(picture.ravel(), examples[index].ravel())[0, 1] > 0.99
     assert len(pictures("m.gpd.html", "Fitted model")) == len(shown) > 0
     assert tmp_path.name not in text_of("m.gpd.html")
+
+
+def test_the_page_counts_the_outliers(run):
+    pixels = noisy()
+    pixels[5, 5] = pixels[20, 9] = 1e6
+    np.save("a.npy", pixels)
+    run("a.npy", "--report")
+    assert "Removed 2 outliers" in text_of("a.denoised.npy.html")

@@ -134,11 +134,14 @@ def _with_outputs(
     described = [each.noise.describe() for each in found[:_NOISES_SHOWN]]
     described += ["..."] * (len(found) > _NOISES_SHOWN)
     words = f"{' | '.join(described)} ({'measured' if settings.is_measured else 'given'})"
+    tallies = tuple(each.tallies for each in found)
     if shown := [(each.shown, each.noise) for each in found if each.shown]:
-        page = partial(report.page_of, job, file.document, shown, words, settings, is_slice)
+        page = partial(
+            report.page_of, job, file.document, shown, words, settings, is_slice, tallies
+        )
     noise = tuple(each.noise.to_record() for each in found)
     result = FileResult(job, noise=noise, noise_words=words, seconds=file.seconds + seconds)
-    return Computed(result, tuple(outputs), page, tuple(each.tallies for each in found))
+    return Computed(result, tuple(outputs), page, tallies)
 
 
 def _std_document(

@@ -45,7 +45,7 @@ def page_of(
     noise_words: str,
     settings: Settings,
     is_slice: bool,
-    tallies: Sequence[Sequence[Tally]] = (),
+    tallies: Sequence[Sequence[Tally]],
 ) -> ImagePage:
     """`document` is the file as it was read, and `results` has an entry for each of its images."""
     chosen, planes = results[:_MOST_IMAGES], []

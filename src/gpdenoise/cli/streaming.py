@@ -48,7 +48,7 @@ class Streamer:
         for share in (np.arange(_PROBES) + 0.5) / _PROBES:
             block = regions.region_at(cuts, [int(share * (len(along) - 1)) for along in cuts])
             values.append(alone.solve_region(self.source, block, self.workers).mean)
-        return np.concatenate(values, axis=None)
+        return np.concatenate([np.ma.compressed(part) for part in values])
 
     def outputs(
         self, store: Store, progress: Progress

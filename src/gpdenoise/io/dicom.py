@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pydicom
@@ -18,7 +18,7 @@ from pydicom.pixels.utils import get_nr_frames
 
 from gpdenoise.io import dicom_codecs
 from gpdenoise.io.dicom_derived import mark_derived
-from gpdenoise.io.document import Document, History
+from gpdenoise.io.document import Document, History, open_unzipped
 from gpdenoise.io.errors import BILEVEL, CUT_SHORT, FileError, check_length, check_size
 from gpdenoise.io.extras import DICOM
 from gpdenoise.io.image import Image
@@ -46,7 +46,7 @@ dicom_codecs.register()
 
 
 def read(path: Path) -> Document:
-    dataset = pydicom.dcmread(path, force=True)
+    dataset = _dataset(path)
     _check_is_image(dataset)
     frames = get_nr_frames(dataset, warn=False)
     check_size(frames * dataset.Rows * dataset.Columns)
@@ -79,6 +79,12 @@ def read(path: Path) -> Document:
         pixel_size=in_metres(dataset.get("PixelSpacing"), "mm"),
     )
     return Document(DICOM, [image], native=[("the DICOM tags", dataset)])
+
+
+def _dataset(path: Path, *, stop_before_pixels: bool = False) -> Dataset:
+    with open_unzipped(path) as file:
+        stream = cast(BinaryIO, file)
+        return pydicom.dcmread(stream, stop_before_pixels=stop_before_pixels, force=True)
 
 
 def _check_is_image(dataset: Dataset) -> None:
@@ -144,7 +150,7 @@ def volumes(paths: Sequence[Path]) -> list[list[Path]]:
     groups = defaultdict(list)
     for path in paths:
         with suppress(Exception):  # A file with no geometry, or a damaged one, stands alone.
-            header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
+            header = _dataset(path, stop_before_pixels=True)
             orientation = np.array(header.ImageOrientationPatient, float)
             position = np.array(header.ImagePositionPatient, float)
             depth = np.cross(orientation[:3], orientation[3:]) @ position
@@ -202,4 +208,4 @@ def _store(dataset: Dataset, image: Image, document: Document) -> bytes:
 
 
 def comments(path: Path) -> str:
-    return str(pydicom.dcmread(path, stop_before_pixels=True).get("DerivationDescription"))
+    return str(_dataset(path, stop_before_pixels=True).get("DerivationDescription"))

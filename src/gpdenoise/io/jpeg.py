@@ -21,6 +21,7 @@ _EXIF, _XMP, _PHOTOSHOP = b"Exif\0\0", b"http://ns.adobe.com/xap/1.0/\0", b"Phot
 _START, _SCAN, _END, _ARITHMETIC = b"\xff\xd8", 0xDA, b"\xff\xd9", 0xCC
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
 _JFIF_LENGTH = 14
+_READ_AHEAD = 16  # bytes that the decoder wants beyond a scan
 _PIXELS_PER_BYTE = 512  # Huffman's code spends a bit, at least, on each block of 64.
 _REWRITTEN = (b"JFIF", b"Adobe", b"ICC_PROFILE\0")
 
@@ -38,6 +39,9 @@ def _read(path: Path) -> Document:
     segments, scans = _split(data[: end + 2])
     if all(segment[1] != _ARITHMETIC for segment in segments):
         check_length(jpeg.width * jpeg.height // _PIXELS_PER_BYTE, len(scans))
+        # libjpeg fills with grey whatever a scan lacks, if it meets the end marker.
+        if scans.count(scans[:2]) == 1 and not jpeg.info.get("progressive"):
+            jpeg = open_as(JpegImageFile, BytesIO(data[:end] + bytes(_READ_AHEAD)))
     samples = np.asarray(jpeg)
     cmyk = jpeg.mode == "CMYK"
     image = Image(samples, "YXC", "CMYK", sample_axis=-1) if cmyk else picture(samples)

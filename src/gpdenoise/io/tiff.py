@@ -193,11 +193,16 @@ def _read_series(
 
     # In microscopy a palette is only a way to display measured values.
     if key.photometric == PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome):
-        planes, colour = _expand_palettes(samples.reshape(-1, *page_shape), pages, document)
+        indices = samples.reshape(-1, *page_shape)
+        planes, colour = _expand_palettes(indices, pages, document)
         options |= {"photometric": _PHOTOMETRIC[colour], "colormap": None}
         bits, relaid = None, relaid or tiff.is_shaped
-        if colour == "RGB":
-            shape, axes = (*shape, 3), axes + "S"
+        if blank is not None:  # An index that stands for no data becomes transparency.
+            alpha = np.uint8(255) * (indices != blank)[..., None]
+            planes = np.concatenate([planes.reshape(*indices.shape, -1), alpha], axis=-1)
+            options["extrasamples"], blank = (EXTRASAMPLE.UNASSALPHA,), None
+        if planes.ndim > indices.ndim:
+            shape, axes = (*shape, planes.shape[-1]), axes + "S"
             options["planarconfig"] = "contig"
         samples, page_shape = planes.reshape(shape), planes.shape[1:]
     if bits and samples.dtype.kind != "u":
@@ -297,7 +302,7 @@ def _split_samples(
         return Image(samples, axes, colour)
     axis = key.axes.index("S") - key.ndim if "S" in key.axes else -1
     # From the first alpha on, extra samples are masks.
-    masks = len(np.trim_zeros(np.array(key.extrasamples), "f"))
+    masks = len(np.trim_zeros(np.array(options["extrasamples"] or ()), "f"))
     pixels, alpha = np.split(samples, [-masks], axis) if masks else (samples, None)
     if pixels.shape[axis] != {"grey": 1, "RGB": 3, "CMYK": 4, None: 0}[colour]:
         colour = None

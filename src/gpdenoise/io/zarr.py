@@ -104,7 +104,7 @@ def _pyramids(group: Any) -> Iterator[_Pyramid]:
         axes = _axes(scales)
         yield _Pyramid(
             [group[dataset["path"]].path for dataset in scales["datasets"]],
-            [axis if isinstance(axis, str) else _axis_name(axis) for axis in axes],
+            _axis_names(axes),
         )
     if "multiscales" not in attributes:
         for _, child in sorted(group.groups(), key=lambda member: member[0]):
@@ -122,8 +122,14 @@ def _axes(scales: dict[str, Any]) -> Any:
     return by_name.get(name, systems[0])["axes"]
 
 
-def _axis_name(axis: dict[str, str]) -> str:
-    return axis["type"] if axis.get("type") in ("time", "channel") else axis["name"]
+def _axis_names(axes: Any) -> list[str]:
+    names = [axis if isinstance(axis, str) else axis["name"] for axis in axes]
+    kinds = [None if isinstance(axis, str) else axis.get("type") for axis in axes]
+    if not {"y", "x"} <= {name.lower() for name in names}:  # Any names are allowed.
+        spatial = [at for at, kind in enumerate(kinds) if kind == "space"]
+        for at, name in zip(reversed(spatial), "xyz", strict=False):
+            names[at] = name
+    return [k if k in ("time", "channel") else name for k, name in zip(kinds, names, strict=True)]
 
 
 def write(path: Path, document: Document) -> None:
