@@ -15,7 +15,10 @@ from gpdenoise.engine.sites import Blocks, as_seen, join
 from gpdenoise.noise import Gaussian, NoiseModel, PoissonGaussian
 
 _WINDOW, _WINDOWS = 256, 4  # pixels a side, and how many along a side, that are measured in grey
-_TINT_BLUR = 2  # so wide that the noise stays nearly white
+_FEWEST_PIXELS = 128**2  # of a site, for its colour to be measured alone
+_MOST_UNEVEN = 4
+_TINT_BLUR = 3  # so wide that the noise stays nearly white
+_LEFT = 0.93  # of white noise's measured variance, once the tint is gone
 _TEXTURE = 1.15  # of the variance: by more than this, two measures do not differ by chance
 
 
@@ -50,25 +53,42 @@ def measure_mosaic(sites: Array, pattern: str, axes: str | None, kind: str = "au
 
 
 def _measure_frame(sites: Array, pattern: str) -> list[PoissonGaussian]:
-    """Each colour has its own noise, as some cameras apply their white balance to the mosaic.
+    """Each colour has its own noise if it can, as some cameras white-balance the mosaic.
 
     But fine texture aliases in a site's few pixels, and passes for noise. It hardly does in the
     grey picture at full resolution, whose noise serves all sites if it is clearly the lower.
     """
+    windows = np.array([part for part in _windows(sites) if np.isfinite(part).all()])
+    shared = _shared_noise(windows, Blocks(pattern)) if len(windows) else None
+    if shared and sites[0].size < _FEWEST_PIXELS:
+        return [shared] * len(pattern)
     by_colour = {
         colour: _photon_noise(sites[[letter == colour for letter in pattern]])
         for colour in set(pattern)
     }
-    own, blocks = [by_colour[letter] for letter in pattern], Blocks(pattern)
-    windows = [part for part in _windows(sites) if np.isfinite(part).all()]
-    if not windows:
+    own = [by_colour[letter] for letter in pattern]
+    if not shared:
         return own
-    shared = _photon_noise(
-        np.array([join(part - blocks.tint(part, _TINT_BLUR)) for part in windows])
-    )
-    levels = np.array(windows)[..., ::4, ::4].swapaxes(0, 1)
-    apart = np.mean([model.variance(level) for model, level in zip(own, levels, strict=True)])
-    return [shared] * len(own) if apart > _TEXTURE * shared.variance(levels).mean() else own
+    levels = windows[..., ::4, ::4].swapaxes(0, 1)
+    apart = [model.variance(level).mean() for model, level in zip(own, levels, strict=True)]
+    together = shared.variance(levels).mean((1, 2, 3))
+    return [shared] * len(own) if np.median(apart - _TEXTURE * together) > 0 else own
+
+
+def _shared_noise(windows: Array, blocks: Blocks) -> PoissonGaussian:
+    """From (window, site, y, x), once shading is as strong in each colour and the tint is gone."""
+    darkest, brightest = blocks.extremes(np.concatenate(windows, axis=1))
+    black = darkest.min()
+    spans = brightest - black
+    balance = (spans / spans.max() if spans.any() else spans + 1).clip(1 / _MOST_UNEVEN)
+    gains = balance[blocks.colours, None, None]
+    balanced = (windows - black) / gains
+    grey = _photon_noise(np.array([join(w - blocks.tint(w, _TINT_BLUR)) for w in balanced]))
+    # A site's variance is gain * gains * level + floor, and grey has the mean of that over gains².
+    gain = grey.gain / np.mean(1 / gains) / _LEFT
+    floor = (grey.sigma**2 - grey.gain * grey.offset) / np.mean(1 / gains**2) / _LEFT
+    offset = black - floor / gain if floor < 0 else black
+    return PoissonGaussian(gain, np.sqrt(max(floor, 0)), offset if gain else 0.0)
 
 
 def _photon_noise(planes: Array) -> PoissonGaussian:

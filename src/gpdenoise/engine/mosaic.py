@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
 from gpdenoise.arrays import Array, result_type
 from gpdenoise.engine.pipeline import Pipeline, read_pixels, solve_tile
@@ -94,9 +93,7 @@ class MosaicProblem(Problem):
         seen, unit = read_pixels(sites[:, *sparse]), []
         for noise, site, ceiling in zip(self._noises(frame, sparse), seen, ceilings, strict=True):
             unit.append(noise.stabiliser(np.where(site < ceiling, site, np.nan)[None]).values[0])
-        # The brightest parts of most pictures are nearly white.
-        picture = uniform_filter(Blocks(self.pattern).means(np.array(unit)), 4, axes=(1, 2))
-        levels = np.quantile(picture, 0.98, axis=(1, 2)).clip(1)
+        levels = Blocks(self.pattern).extremes(np.array(unit))[1].clip(1)
         return _Survey((levels / levels[1]).clip(1 / _MOST_UNEVEN, _MOST_UNEVEN), ceilings)
 
 

@@ -6,7 +6,7 @@ A pattern is a letter for the colour of each site, row by row, such as "RGGB".
 import math
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, uniform_filter
 
 from gpdenoise.arrays import Array
 
@@ -99,6 +99,11 @@ class Blocks:
                 plane = (own + abs(lean) * (other - own)).T
             sites.append(plane)
         return np.stack(sites)
+
+    def extremes(self, sites: Array) -> Array:
+        """Each colour's level in the darkest parts and in the brightest, which are often white."""
+        picture = uniform_filter(self.means(sites), 4, axes=(1, 2))
+        return np.quantile(picture, (0.02, 0.98), axis=(1, 2))
 
     def tint(self, sites: Array, blur: float) -> Array:
         """What each site's colour adds to the grey around it, over `blur` blocks or so."""

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from czifile import CziFile, CziImage
+from czifile import CziFile, CziImage, CziSegment
 
 from gpdenoise.arrays import Array
 from gpdenoise.io.document import Document
@@ -14,6 +14,7 @@ from gpdenoise.io.microscopes.scenes import Index, Scene, colour, document_of
 from gpdenoise.io.opened import Opened
 
 _KEPT = ("Fluor", "EmissionWavelength", "ExcitationWavelength")
+_SEGMENT_HEADER = 32  # bytes
 _MICROMETRES = 1e6  # in a metre
 
 
@@ -41,12 +42,11 @@ def _check_whole(file: CziFile) -> None:
     header = file.header
     if any(entry.file_part for entry in file.subblock_directory):
         raise FileError("is one part of a multi-file CZI; save it as one file in ZEN")
-    starts = (
-        header.directory_position,
-        header.metadata_position,
-        header.attachment_directory_position,
-    )
-    check_length(max(starts) + 1, file.filesize)
+    for start in filter(
+        None,
+        (header.directory_position, header.metadata_position, header.attachment_directory_position),
+    ):
+        check_length(start + _SEGMENT_HEADER + CziSegment(file, start).used_size, file.filesize)
     for part in (*file.subblocks(), *file.attachments()):
         check_length(part.data_offset + part.data_size, file.filesize)
 

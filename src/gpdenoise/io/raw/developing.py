@@ -12,6 +12,8 @@ from PIL.ExifTags import IFD, Base
 
 from gpdenoise import io
 from gpdenoise.arrays import Array
+from gpdenoise.engine import regions
+from gpdenoise.io import dither
 from gpdenoise.io.document import Document, Format
 from gpdenoise.io.errors import FileError
 from gpdenoise.io.image import Image, picture
@@ -44,7 +46,8 @@ def _write(format: Format, path: Path, document: Document) -> None:
         metadata.exif = exif.tobytes().removeprefix(b"Exif\0\0")
     samples = np.ascontiguousarray(turned(developed(image), document.metadata.orientation))
     if image.type_name == "uint8":
-        samples = ((samples + np.uint32(128)) // 257).astype(np.uint8)
+        offsets = dither.offsets("YXS"[: samples.ndim], regions.whole(samples.shape))
+        samples = np.rint(samples / np.float32(257) + offsets).astype(np.uint8)
     elif image.type_name == "float32":
         samples = samples / np.float32(2**16 - 1)
     document.note("developed to sRGB")

@@ -18,7 +18,7 @@ from gpdenoise.io.tiff_tags import Tag
 _TOP = 2**16 - 1
 # The noise that was removed from the shadows, in levels, beside which rounding is nothing.
 _COARSE_ENOUGH = 8
-_TILE = (256, 256)
+_TILE = 256
 
 
 def write(path: Path, document: Document) -> None:
@@ -29,8 +29,9 @@ def write(path: Path, document: Document) -> None:
     frame, own = stored(image, scale, as_floats=image.type_name == "float32")
     tiff_tags.add_history(own, document)
     own += tiff_tags.exif_placeholders(document, bigtiff=False)
+    side = min(_TILE, frame.shape[1] // 16 * 16)  # LibRaw misreads a tile wider than the frame.
     lossless = {"lossless": True, "predictor": 1, "bitspersample": 16}
-    packed = {"compression": "jpeg", "compressionargs": lossless, "tile": _TILE}
+    packed = {"compression": "jpeg", "compressionargs": lossless, "tile": (side, side)}
     encode(path, image, frame, own, **packed if frame.dtype.kind == "u" and frame.ndim == 2 else {})
     tiff_tags.append_exif(path, document)
 
@@ -78,7 +79,7 @@ def encode(file: Path | IO[bytes], image: Image, frame: Array, own: list[Tag], *
             frame,
             photometric=PHOTOMETRIC.CFA if image.mosaic else PHOTOMETRIC.LINEAR_RAW,
             planarconfig="contig" if frame.ndim == 3 else None,
-            extrasamples=(),
+            extrasamples=False,
             software=False,
             subfiletype=0,
             extratags=own,

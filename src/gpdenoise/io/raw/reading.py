@@ -54,8 +54,6 @@ def read(path: Path) -> Document:
         else:
             sensor = _from_maker(data, raw, sensor, colours, document)
         pattern = "" if colours is None else "".join(tags.letters(raw)[i] for i in colours.flat)
-    if _has_second_frame(data):
-        document.drop("the frames after the first")
     document.images = [_image(sensor, pattern)]
     return document
 
@@ -167,6 +165,8 @@ def _from_maker(
         document.note(f"white level lowered to {white}, where the sensor saturates")
         own[Base.WhiteLevel] = tags.tag(Base.WhiteLevel, DATATYPE.LONG, [white] * frame[0, 0].size)
     document.drop("the previews and any masked margins")
+    if _has_second_frame(data):
+        document.drop("the frames after the first")
     return sensor._replace(frame=frame, visible=np.s_[:, :], white=white, tags=own)
 
 
