@@ -33,10 +33,14 @@ def scene(*shape):
         ((3, 24, 40), (2, 24, 40), {}),
         ((13, 24, 40), (1, 24, 40), {"axes": "ZYX"}),
         ((24, 2, 24, 11), (24, 1, 24, 2), {"axes": "XCYT", "across": "T"}),
+        ((7, 8, 24, 24), (2, 1, 24, 24), {"axes": "ZTYX"}),
     ],
 )
 def test_the_result_has_the_bits_that_memory_gives(shape, chunks, options, model, monkeypatch):
-    monkeypatch.setattr(grid, "DEPTH", 1)
+    monkeypatch.setattr(grid, "SPANS_IN_BLOCK", 1)
+    monkeypatch.setattr(grid, "SPAN", (5, 2))
+    monkeypatch.setattr(grid, "VOLUME_SPAN", (4, 1))
+    monkeypatch.setattr(grid, "PAIRED_SPANS", ((4, 1), (3, 1)))
     array = scene(*shape).astype(np.int16)
     image = da.from_array(array, chunks)
     result = gpdenoise.posterior(image, model=model, **options)
@@ -61,13 +65,14 @@ def test_only_what_is_asked_for_is_read(model):
         read.append(block_id[0])
         return scene(1, 32, 32)
 
-    image = da.map_blocks(plane, chunks=((1,) * 200, (32,), (32,)), meta=np.empty((0, 0, 0)))
-    result = gpdenoise.denoise(image, 10, axes="TYX", model=model)
+    image = da.map_blocks(plane, chunks=((1,) * 2000, (32,), (32,)), meta=np.empty((0, 0, 0)))
+    result = gpdenoise.denoise(image, 10, axes="TYX", across=None, model=model)
+    gpdenoise.denoise(image, 10, axes="TYX", model=model)
     assert read == []
     result[150].compute()
     assert read == [150]
     gpdenoise.denoise(image, axes="TYX", model=model)
-    assert 1 < len(set(read)) < 100
+    assert 1 < len(set(read)) < 200
 
 
 def test_unknown_chunk_sizes_are_refused():

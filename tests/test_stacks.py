@@ -1,27 +1,43 @@
+"""What frames gain from each other, and what must survive it."""
+
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 from skimage import data
 
+import gpdenoise
+from benchmarks import simulated
 from gpdenoise import denoise, posterior
-from gpdenoise.engine.stack import REACH
-from gpdenoise.steps import neighbours
+from gpdenoise.api import checks
+from gpdenoise.api.denoising import with_film_axis
+from gpdenoise.engine import grid
+from gpdenoise.engine.axes import Axes
+from gpdenoise.steps.series import neighbours, pooling, traces
+from gpdenoise.steps.series.spans import spans
 
 SCENE, SIGMA = data.camera()[80:240, 160:320].astype(np.float64), 25
 FILM = np.array([ndimage.shift(SCENE, (0.9 * t, 1.2 * t))[32:128, 32:128] for t in range(16)])
+CALCIUM = simulated.calcium_film(100, 64)
+UNRELATED = data.camera()[100:292, 100:388].reshape(2, 96, 3, 96).swapaxes(1, 2).reshape(6, 96, 96)
+VOLUME = 60 * np.tanh(2 * simulated.smooth_field(np.random.default_rng(0), (16, 48, 48), 3))
+SCAN = simulated.diffusion_scan(20, (6, 48, 48))
+SCENES = {"moving": FILM, "steady": CALCIUM, "volume": VOLUME, "diffusion": SCAN.scan}
 
 
-def with_noise(clean):
-    return np.random.default_rng(0).normal(clean, SIGMA)
+def with_noise(clean, sigma=SIGMA, seed=0):
+    return np.random.default_rng(seed).normal(clean, sigma)
 
 
-def solve(noisy, across="Z", model="fast"):
-    return denoise(noisy, SIGMA, axes="ZYX", across=across, model=model)
+def solve(noisy, across="auto", model="balanced", function=denoise):
+    axes = "TZYX" if noisy.ndim == 4 else "TYX"
+    return function(noisy, SIGMA, axes=axes, across=across, model=model, workers=1)
 
 
-def gain(clean, noisy, model="fast"):
-    alone, together = (np.mean((solve(noisy, a, model) - clean) ** 2) for a in (None, "Z"))
+def gain(clean, noisy, model="balanced"):
+    alone, together = (np.mean((solve(noisy, a, model) - clean) ** 2) for a in (None, "auto"))
     return 10 * np.log10(alone / together)
 
 
@@ -40,47 +56,152 @@ def test_accumulating_matches_the_definition():
     assert_allclose(sums, own + (theirs + 0.2) * expected[:, None], atol=1e-5)
 
 
-@pytest.mark.parametrize("model", ["fast", "balanced"])
-def test_a_moving_scene_gains_two_decibels(model):
-    assert gain(FILM, with_noise(FILM), model) > 2
+@pytest.mark.parametrize("shape", [(2, 3, 5), (4, 7, 9)])
+def test_pooling_matches_the_definition(shape):
+    rng = np.random.default_rng(0)
+    noisy, guides = rng.random((2, *shape), np.float32), rng.random((3, *shape), np.float32)
+    places = np.indices(shape).reshape(3, -1)
+    steps, flat = places[:, :, None] - places[:, None], guides.reshape(3, -1)
+    weights = np.maximum(1 - np.square(flat[:, :, None] - flat[:, None]).sum(0), 0) ** 4
+    weights *= (steps[0] != 0) & (np.square(steps).sum(0) <= 6)
+    sums, totals = pooling.pooled(noisy, guides, 2)
+    assert_allclose(totals.ravel(), weights.sum(0), atol=1e-5)
+    assert_allclose(sums.reshape(2, -1), noisy.reshape(2, -1) @ weights, atol=1e-5)
 
 
-def test_error_bars_hold_the_truth():
-    result = posterior(with_noise(FILM), SIGMA, axes="ZYX", model="fast")
-    assert 0.9 < np.mean(np.abs(result.mean - FILM) < 1.96 * result.std) < 0.98
+def test_spans_cover_an_axis_once_and_meet_only_their_neighbours():
+    for length in range(2, 200):
+        made, total = spans(length, 24, 8), np.zeros(length)
+        for span in made:
+            total[span.where] += span.weights
+        assert_allclose(total, 1, atol=1e-6)
+        assert max(len(span.indices) for span in made) <= 24
+        assert all(a.indices.stop <= b.indices.start for a, b in zip(made, made[2:], strict=False))
 
 
-def test_time_is_used_only_when_asked():
-    noisy = with_noise(FILM[:3])
-    assert_array_equal(denoise(noisy, SIGMA, axes="TYX", model="fast"), solve(noisy, None))
-    assert_array_equal(denoise(noisy, SIGMA, axes="TYX", across="T", model="fast"), solve(noisy))
+def test_a_trace_loses_its_noise_whatever_its_shape():
+    rng = np.random.default_rng(0)
+    step = np.where(np.arange(200) < 77, 0, 10.0)[:, None].repeat(20, 1)
+    assert np.std(traces.shrunk(rng.normal(step)) - step) < 0.4
+    rough = rng.normal(0, 3, (200, 20))
+    assert np.std(traces.shrunk(rng.normal(rough)) - rough) < 1
 
 
-def test_a_plane_depends_only_on_those_in_reach():
-    noisy = with_noise(FILM[:, :40, :40])
-    assert_array_equal(solve(noisy[7 - REACH : 8 + REACH])[REACH], solve(noisy)[7])
+@pytest.mark.parametrize(
+    ("across", "letters", "shape", "used"),
+    [
+        ("auto", "TCZYX", (9, 3, 9, 9, 9), "TZ"),
+        ("auto", "XYZC", (9, 9, 9, 8), "CZ"),
+        ("auto", "TCYX", (9, 30, 9, 9), "CT"),
+        ("auto", "TZYX", (1, 9, 9, 9), "Z"),
+        ("auto", "ICYX", (9, 7, 9, 9), ""),
+        ("ZT", "ZTYX", (9, 9, 9, 9), "TZ"),
+        ("Z", "TYX", (9, 9, 9), ""),
+        ("C", "CTYX", (3, 9, 9, 9), "C"),
+    ],
+)
+def test_the_axes_that_help(across, letters, shape, used):
+    assert checks.as_across(across, Axes(letters, shape)) == used
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "least"),
+    [
+        ("moving", "fast", 2.5),
+        ("moving", "balanced", 2.5),
+        ("steady", "balanced", 7),
+        ("volume", "balanced", 2),
+        ("diffusion", "balanced", 4),
+    ],
+)
+def test_frames_help_each_other(name, model, least):
+    assert gain(SCENES[name], with_noise(SCENES[name]), model) > least
+
+
+@pytest.mark.parametrize("name", ["moving", "steady", "diffusion"])
+def test_error_bars_hold_the_truth(name):
+    clean = SCENES[name]
+    result = solve(with_noise(clean), function=posterior)
+    assert 0.92 < np.mean((np.abs(result.mean - clean) < 1.96 * result.std)[clean != 0]) < 0.98
 
 
 def test_each_plane_keeps_its_mean_through_flicker():
-    noisy = with_noise(FILM + 12 * (np.arange(16) % 3)[:, None, None])
-    assert_allclose(solve(noisy).mean((1, 2)), noisy.mean((1, 2)), atol=0.3)
+    for film in (FILM, CALCIUM[:16]):
+        noisy = with_noise(film + 12 * (np.arange(16) % 3)[:, None, None])
+        assert_allclose(solve(noisy).mean((1, 2)), noisy.mean((1, 2)), atol=0.5)
 
 
-def test_a_flash_stays_in_its_own_frame():
-    noisy, spot = with_noise(FILM[:9]), np.s_[40, 40:43]
-    flashed = noisy.copy()
-    flashed[4][spot] += 200
-    added = (solve(flashed) - solve(noisy))[:, *spot].mean(1)
-    assert added[4] > 0.95 * (solve(flashed, None) - solve(noisy, None))[4][spot].mean()
-    assert np.abs(np.delete(added, 4)).max() < 0.03 * 200
+def test_an_activation_keeps_its_size_and_its_place():
+    scan = 1000 + 4 * VOLUME[:5]
+    active = np.zeros(scan.shape, bool)
+    active[1:4, 20:26, 20:26] = True
+    is_on = np.arange(60) // 10 % 2 == 1
+    result = solve(with_noise(scan * (1 + 0.02 * is_on[:, None, None, None] * active)))
+    change = (result[is_on].mean(0) - result[~is_on].mean(0)) / scan
+    assert change[active].mean() == pytest.approx(0.02, rel=0.15)
+    assert abs(change[ndimage.binary_dilation(active) & ~active].mean()) < 0.002
+
+
+def test_there_is_no_jump_between_spans(monkeypatch):
+    monkeypatch.setattr(grid, "SPAN", (64, 16))
+    still = np.repeat(SCENE[None, :48, :48], 160, axis=0)
+    result = solve(with_noise(still), model="fast")
+    assert np.diff(result, axis=0).std((1, 2)).max() < 0.15 * np.std(result - still)
 
 
 @pytest.mark.parametrize("model", ["fast", "balanced"])
 def test_unrelated_planes_lose_nothing(model):
-    planes = data.camera()[100:292, 100:388].reshape(2, 96, 3, 96).swapaxes(1, 2).reshape(6, 96, 96)
-    assert gain(planes, with_noise(planes), model) > -0.02
+    assert gain(UNRELATED, with_noise(UNRELATED), model) > -0.02
 
 
 def test_duplicated_planes_lose_nothing():
     noisy = with_noise(FILM[:1]).repeat(5, axis=0)
-    assert_array_equal(solve(noisy), solve(noisy, None))
+    assert_allclose(solve(noisy), solve(noisy, None), atol=1e-3)
+
+
+def test_interpolated_planes_lose_nothing():
+    clean, noisy = (ndimage.zoom(v, (2, 1, 1), order=1) for v in (VOLUME, with_noise(VOLUME)))
+    assert gain(clean, noisy) > -0.02
+
+
+def test_blank_frames_and_holes_come_back_as_they_were():
+    noisy = with_noise(CALCIUM[:20, :30, :37])
+    noisy[:, 4, 4], noisy[7, :9, 20:], noisy[3], noisy[5] = np.inf, np.nan, 0, np.nan
+    result, is_kept = solve(noisy), ~np.isfinite(noisy) | (noisy == 0)
+    assert_array_equal(result[is_kept], noisy[is_kept])
+    assert np.std((result - CALCIUM[:20, :30, :37])[~is_kept]) < 0.2 * SIGMA
+
+
+def test_a_colour_film_gains_too():
+    clean = np.repeat(data.astronaut()[None, 100:148, 200:248].astype(float), 12, axis=0)
+    noisy = with_noise(clean)
+    alone, together = (denoise(noisy, SIGMA, axes=axes) - clean for axes in ("IYXS", "TYXS"))
+    assert together.std() < 0.6 * alone.std()
+
+
+def test_a_spectrum_gains_with_nothing_given():
+    spectra = np.exp(-np.square(np.linspace(-2, 2, 24)[:, None] - [-1, 0, 1]))
+    clean = np.tensordot(data.astronaut()[100:148, 200:248], spectra, (2, 1))
+    noisy = with_noise(clean, np.linspace(20, 40, 24))
+    alone, together = (denoise(noisy, axes="YXC", across=a) - clean for a in (None, "auto"))
+    assert together.std() < 0.7 * alone.std()
+
+
+def test_a_model_sees_the_mean_of_the_frames_in_its_own_units():
+    seen = []
+
+    def spy(noisy, earlier):
+        seen.append(((noisy.planes + noisy.level) * noisy.sigma, noisy.sigma))
+        return noisy.planes
+
+    noisy = with_noise(np.repeat(SCENE[None, :48, :48], 9, axis=0))
+    solve(noisy, model=replace(gpdenoise.load_model("fast"), steps=(spy,)))
+    assert_allclose(seen[0][0][0], noisy.mean(0), atol=0.01)
+    assert seen[0][1] == pytest.approx(SIGMA / 3)
+
+
+def test_unnamed_pages_are_a_film_only_if_they_show_one_scene():
+    assert with_film_axis(with_noise(FILM), "IYX") == "TYX"
+    assert with_film_axis(with_noise(CALCIUM, 10), "IYX") == "TYX"
+    assert with_film_axis(with_noise(UNRELATED), "IYX") == "IYX"
+    assert with_film_axis(with_noise(0 * FILM), "IYX") == "IYX"

@@ -7,7 +7,6 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from gpdenoise.arrays import Array
-from gpdenoise.engine.stack import REACH
 from gpdenoise.engine.threads import run_all
 from gpdenoise.engine.tiling import Tiling
 from gpdenoise.fitting.chain import Chain
@@ -19,6 +18,7 @@ from gpdenoise.steps.gp.inductive import View
 from gpdenoise.steps.neighbours import Neighbour, Quieter, fuse
 from training.diet import Diet, random_sigma
 
+REACH = 4
 _SIDE, _MARGIN, _LENGTH = 96, 16, 2 * REACH + 1
 
 

@@ -124,3 +124,10 @@ def dipy_non_local_means(threads):
     from dipy.denoise.nlmeans import nlmeans
 
     return partial(nlmeans, patch_radius=1, block_radius=2, rician=True, num_threads=threads)
+
+
+def dipy_mppca(threads):
+    """It takes (volume, z, y, x), and measures the noise for itself."""
+    from dipy.denoise.localpca import mppca
+
+    return lambda scan, sigma: mppca(np.ascontiguousarray(scan.T), patch_radius=2).T

@@ -1,6 +1,7 @@
 """Check the public functions' arguments. Each error names the argument and the remedy."""
 
 import math
+import re
 import sys
 from functools import partial
 from numbers import Integral, Real
@@ -15,14 +16,28 @@ from gpdenoise.engine.bound_noise import BoundNoise
 from gpdenoise.engine.screening import POLICIES
 from gpdenoise.noise.models import NoiseModel
 
+_FEWEST_CHANNELS = 8  # that are likely to be a spectrum, and not separate stains
+
 
 def is_lazy(image: object) -> bool:
     # No one holds a Dask array without having imported Dask.
     return "dask.array" in sys.modules and isinstance(image, sys.modules["dask.array"].Array)
 
 
+def _with_masks(image: Any) -> Array:
+    """An array that keeps the masks of masked arrays, in lists too, and of Astropy's classes."""
+    if isinstance(image, list | tuple) and image and not np.isscalar(image[0]):
+        parts = list(map(_with_masks, image))
+        return np.ma.stack(parts) if any(map(np.ma.isMaskedArray, parts)) else np.asarray(parts)
+    if np.ma.isMaskedArray(image):
+        return image
+    mask = np.ma.getmask(image)
+    is_masked = isinstance(mask, np.ndarray)
+    return np.ma.array(np.asarray(image), mask=mask) if is_masked else np.asarray(image)
+
+
 def as_image(image: ArrayLike, name: str = "image") -> Array:
-    array: Any = image if np.ma.isMaskedArray(image) or is_lazy(image) else np.asarray(image)
+    array: Any = image if is_lazy(image) else _with_masks(image)
     if array.dtype.kind not in "iuf":
         remedy = {
             "c": "denoise its real and imaginary parts separately",
@@ -106,21 +121,40 @@ def _fitted_to(axes: Axes, parameter: float | Array) -> float | Array:
     )
 
 
-def as_across(across: str | None, axes: Axes) -> str | None:
-    """The axis along which planes help each other, if the image has it."""
-    if across not in ("Z", "T", None):
-        raise ValueError(f"across is {across!r}; give 'Z', 'T' or None")
-    if across == "T" and "T" not in axes.letters:
-        raise ValueError(f"across is 'T' but axes is {axes.letters!r}; name the time axis in axes")
-    return across if across is not None and across in axes.letters else None
+def as_across(across: str | None, axes: Axes) -> str:
+    """The axes along which planes help each other: that of the frames, and then any depth."""
+    if across is None:
+        return ""
+    if not isinstance(across, str) or not re.fullmatch("auto|[ZTC]{1,3}", across):
+        raise ValueError(
+            f"across is {across!r}; give 'auto', None, or some of the letters Z, T and C"
+        )
+    for letter, name in (("T", "time"), ("C", "channel")):
+        if letter in across and letter not in axes.letters:
+            raise ValueError(
+                f"across is {across!r} but axes is {axes.letters!r}; name the {name} axis in axes"
+            )
+    lengths = {letter: axes.length(letter) for letter in "TCZ" if letter in axes.letters}
+    if across == "auto":
+        across = "TZ" + "C" * (lengths.get("C", 0) >= _FEWEST_CHANNELS)
+    useful = [letter for letter, length in lengths.items() if letter in across and length > 1]
+    # Two axes help at most: the longer of time and channels, and then depth or else the other.
+    useful.sort(key=lambda letter: (letter == "Z", -lengths[letter]))
+    return "".join(useful[:1] + useful[1:][-1:])
 
 
-def as_strength(strength: float) -> float:
+def as_strength(strength: float, name: str = "strength") -> float:
     if not isinstance(strength, Real):
-        raise TypeError(f"strength is {strength!r}; give a number, such as 1.0")
+        raise TypeError(f"{name} is {strength!r}; give a number, such as 1.0")
     if not 0 <= float(strength) < math.inf:
-        raise ValueError(f"strength is {strength}; give a finite number of zero or more")
+        raise ValueError(f"{name} is {strength}; give a finite number of zero or more")
     return float(strength)
+
+
+def as_share(share: float, name: str) -> float:
+    if not (isinstance(share, Real) and 0 <= float(share) <= 1):
+        raise ValueError(f"{name} is {share!r}; give a number from 0 to 1")
+    return float(share)
 
 
 def as_outliers(outliers: str, strength: float, sigma: ArrayLike | None) -> str:

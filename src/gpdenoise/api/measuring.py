@@ -1,5 +1,7 @@
 """The public function that measures noise, and the arguments that describe it."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,6 +9,7 @@ from gpdenoise.api import checks
 from gpdenoise.arrays import Array
 from gpdenoise.engine.axes import Axes
 from gpdenoise.engine.excerpt import excerpt
+from gpdenoise.engine.films import noise_across
 from gpdenoise.engine.screening.excerpts import measurable
 from gpdenoise.engine.threads import serial_blas
 from gpdenoise.noise import measure as measurement
@@ -58,11 +61,17 @@ def measure(image: Array, axes: Axes, kind: str) -> NoiseModel:
     with serial_blas():
         for place in np.ndindex(shape):
             fixed = {axis: i for axis, i in enumerate(place) if axes.letters[axis] in "IC"}
-            models.append(measurement.measure(measurable(excerpt(image, axes, fixed)), kind))
+            in_plane = partial(_in_plane, image, axes, fixed, kind)
+            is_free = kind == "auto"
+            models.append(noise_across(image, axes, fixed, in_plane) if is_free else in_plane())
     first = models[0]
     if len(models) > 1 and not (first.is_joinable and all(m.kind == first.kind for m in models)):
         return Separate(tuple(models), np.arange(len(models)).reshape(shape))
     return _joined(models, axes)
+
+
+def _in_plane(image: Array, axes: Axes, fixed: dict[int, int], kind: str) -> NoiseModel:
+    return measurement.measure(measurable(excerpt(image, axes, fixed)), kind)
 
 
 def _joined(models: list[NoiseModel], axes: Axes) -> NoiseModel:

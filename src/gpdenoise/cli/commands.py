@@ -1,6 +1,7 @@
 """The options. Each command imports its work only when it runs, so that `--help` is instant."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,12 @@ def _axes(text: str) -> str:
     if not set("YX") <= set(axes) <= set("YXSCZTI"):
         raise ValueError(f"{text!r} must have Y and X, and any of S, C, Z, T and I")
     return axes
+
+
+def _across(text: str) -> str | None:
+    if not re.fullmatch("auto|none|[ztc]{1,3}", text.lower()):
+        raise ValueError(f"{text!r} is not auto, none, or some of the letters Z, T and C")
+    return {"auto": "auto", "none": None}.get(text.lower(), text.upper())
 
 
 @click.command(
@@ -87,11 +94,19 @@ Other commands:
     help="What the axes are, such as ZYX or TCYX, in place of what the file says.",
 )
 @click.option(
+    "--dataset",
+    "datasets",
+    multiple=True,
+    metavar="PATH",
+    help="The images in an HDF5 file that does not mark them. Repeat it, or use wildcards.",
+)
+@click.option(
     "--across",
-    type=click.Choice(["Z", "T", "none"], case_sensitive=False),
-    default="Z",
-    metavar="Z|T|none",
-    help="The axis along which a stack's planes help each other.  [default: Z]",
+    type=_across,
+    default="auto",
+    metavar="A",
+    help="The axes along which a stack's planes help each other: auto, none, or some of Z, T and C."
+    "  [default: auto]",
 )
 @click.option("--std", is_flag=True, help="Also write each pixel's error bar, as a float32 file.")
 @click.option(
@@ -119,7 +134,8 @@ def denoise(
 ) -> int:
     """Denoise image files, and folders of them.
 
-    Formats: PNG, JPEG, WebP, BMP, PNM, TIFF, NIfTI, DICOM, FITS, .npy and Zarr.
+    Formats: PNG, JPEG, WebP, HEIC, AVIF, JPEG XL, BMP, PNM, TIFF, NIfTI, DICOM, FITS, MRC, HDF5,
+    .npy and Zarr. Camera raw is written as DNG, and CZI, LIF and ND2 as OME-TIFF.
 
     A file goes to NAME.denoised.EXT beside it, and a folder to FOLDER.denoised, with the same
     format, depth and metadata. The noise is measured unless --sigma gives it. A second run
@@ -131,7 +147,6 @@ def denoise(
     from gpdenoise.cli.settings import Settings
 
     options["noise"] = options["noise"] or "auto"
-    options["across"] = None if options["across"] == "none" else options["across"]
     return run(inputs, output, Settings(**options), scheduler=scheduler or None, as_json=as_json)
 
 

@@ -1,8 +1,9 @@
 """Cut an image into blocks of whole tiles, which Dask, streams and napari all walk."""
 
+import math
 from bisect import bisect, bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,10 +12,14 @@ from gpdenoise.arrays import Array
 from gpdenoise.engine import regions
 from gpdenoise.engine.axes import Axes
 from gpdenoise.engine.regions import Cuts, Region
-from gpdenoise.engine.stack import REACH
 from gpdenoise.engine.tiling import Tile, Tiling
+from gpdenoise.steps.series.spans import Span, spans
 
-DEPTH = 32  # the least planes of a block, which also solves those in reach at its two ends
+# The most frames that are solved together, and how many of them the next span shares.
+SPAN, VOLUME_SPAN = (192, 16), (64, 4)
+PAIRED_SPANS = (96, 8), (12, 2)  # where two axes help
+SPANS_IN_BLOCK = 6  # at least, as a block also solves the whole of each span that it cuts
+_JOB_SAMPLES, _LEAST_SIDE = 2**22, 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,21 +27,50 @@ class Grid:
     """Where an image's blocks may lie, and which pixels each depends on."""
 
     axes: Axes
-    tiling: Tiling
-    across: str | None  # the axis along which planes depend on their neighbours
+    model_tiling: Tiling
+    across: str  # the axes along which planes depend on each other: frames, and then any depth
+
+    @cached_property
+    def spans(self) -> dict[int, list[Span]]:
+        """For each axis of `across`, the planes that are solved together."""
+        sizes = {"Z": [VOLUME_SPAN]}.get(self.across, PAIRED_SPANS if self.across[1:] else [SPAN])
+        return {
+            self.axes.letters.index(letter): spans(self.axes.length(letter), *size)
+            for letter, size in zip(self.across, sizes, strict=False)
+        }
+
+    @cached_property
+    def tiling(self) -> Tiling:
+        """The model's, with tiles so small that a span of them takes bounded memory."""
+        side = math.isqrt(_JOB_SAMPLES // math.prod(self._longest.values()))
+        side = max(side, _LEAST_SIDE, self.model_tiling.halo, self.model_tiling.multiple)
+        return replace(self.model_tiling, side=min(side, self.model_tiling.side))
 
     @cached_property
     def reach(self) -> list[int]:
-        """For each axis, how far beyond a block lie the pixels that it depends on."""
-        reach = dict.fromkeys("YX", self.tiling.halo) | {self.across: REACH}
-        return [reach.get(letter, 0) for letter in self.axes.letters]
+        """For each axis, how far beyond a block may lie the pixels that it depends on."""
+        return [
+            self.tiling.halo if letter in "YX" else self._longest.get(axis, 1) - 1
+            for axis, letter in enumerate(self.axes.letters)
+        ]
+
+    def spans_in(self, block: Region) -> dict[int, list[Span]]:
+        """The spans that a block's planes belong to."""
+        return {
+            axis: [
+                span
+                for span in along
+                if span.indices.start < block[axis].stop and block[axis].start < span.indices.stop
+            ]
+            for axis, along in self.spans.items()
+        }
 
     def window(self, block: Region) -> Region:
         """The pixels that a block depends on."""
-        return tuple(
-            slice(max(span.start - reach, 0), min(span.stop + reach, length))
-            for span, reach, length in zip(block, self.reach, self.axes.shape, strict=True)
-        )
+        window = list(regions.widened(block, self.reach, self.axes.shape))
+        for axis, along in self.spans_in(block).items():
+            window[axis] = slice(along[0].indices.start, along[-1].indices.stop)
+        return tuple(window)
 
     def tiles(self, block: Region) -> list[Tile]:
         """The tiles that make up each plane of a block, counted from the corner of its window."""
@@ -71,9 +105,12 @@ class Grid:
         within = within or regions.whole(self.axes.shape)
         letters, shape = self.axes.letters, regions.shape_of(within)
         least = dict.fromkeys("YXS", self.tiling.side)
+        # Blocks of several spans each way would be vast, so a second axis has only a few.
+        counts = zip(self._longest.items(), (SPANS_IN_BLOCK, -(-SPANS_IN_BLOCK // 2)), strict=False)
+        depths = {axis: max(depth or 1, count * length) for (axis, length), count in counts}
         unit = [
-            n * -(-(depth or DEPTH) // n) if letter == self.across else max(n, least.get(letter, 1))
-            for letter, n in zip(letters, unit or (1,) * len(shape), strict=True)
+            n * -(-depths[axis] // n) if axis in depths else max(n, least.get(letter, 1))
+            for axis, (letter, n) in enumerate(zip(letters, unit or (1,) * len(shape), strict=True))
         ]
         block = regions.grown(unit, shape, samples)
         if in_order:
@@ -86,10 +123,16 @@ class Grid:
 
     @cached_property
     def _finest_cuts(self) -> Cuts:
-        cuts = self.cuts(0, depth=1)
+        cuts = self.cuts(0)
+        for axis in self.spans:
+            cuts[axis] = list(range(self.axes.shape[axis] + 1))
         for axis, edges in self._edges.items():
             cuts[axis] = edges.tolist()
         return cuts
+
+    @cached_property
+    def _longest(self) -> dict[int, int]:
+        return {axis: max(len(s.indices) for s in along) for axis, along in self.spans.items()}
 
     @cached_property
     def _tiles(self) -> list[Tile]:

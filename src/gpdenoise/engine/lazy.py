@@ -8,7 +8,7 @@ import numpy as np
 
 from gpdenoise.arrays import Array, result_type
 from gpdenoise.engine.problem import Problem, Solution
-from gpdenoise.engine.regions import Cuts, region_at
+from gpdenoise.engine.regions import Cuts, region_at, widened, within
 
 
 def solve_lazily(image: Any, problem: Problem, workers: int | None = None) -> Solution:
@@ -46,4 +46,6 @@ def _solve(
     pixels: Array, shared: tuple[Problem, Cuts, int | None], block_id: tuple[int, ...]
 ) -> Solution:
     problem, cuts, workers = shared
-    return problem.solve(pixels, region_at(cuts, block_id), workers)
+    grid, block = problem.grid, region_at(cuts, block_id)
+    given = widened(block, grid.reach, grid.axes.shape)
+    return problem.solve(pixels[within(grid.window(block), given)], block, workers)

@@ -1,8 +1,8 @@
 """What is to be denoised and how, in a form that can be solved whole or a block at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,17 +11,16 @@ from gpdenoise.arrays import Array, result_type
 from gpdenoise.engine import regions
 from gpdenoise.engine.axes import Axes
 from gpdenoise.engine.bound_noise import BoundNoise
+from gpdenoise.engine.finishing import Result, with_chroma_of, with_grain
 from gpdenoise.engine.grid import Grid
-from gpdenoise.engine.pipeline import Pipeline, Solved, read_pixels, solve_tile
+from gpdenoise.engine.jobs import Job, Plane, rounds
+from gpdenoise.engine.pipeline import Pipeline, Solved, read_pixels
 from gpdenoise.engine.progress import Progress, shares, unreported
 from gpdenoise.engine.regions import Region
-from gpdenoise.engine.screening import Screened, screen
-from gpdenoise.engine.stack import solve_series
+from gpdenoise.engine.screening import screen
+from gpdenoise.engine.series import Stack, solve_series
 from gpdenoise.engine.tally import Tally
 from gpdenoise.engine.threads import run_all
-from gpdenoise.engine.tiling import Tile
-
-_RUN = 64  # planes of a stack in one job, which also solves the neighbours at its two ends
 
 
 class Solution(NamedTuple):
@@ -34,23 +33,17 @@ class Solution(NamedTuple):
         return Solution(self.mean[index], None if self.std is None else self.std[index])
 
 
-class _Run(NamedTuple):
-    """One tile of some planes in a row: a thread's job."""
-
-    tile: Tile
-    plane: tuple[int, ...]  # its index along the stack's axis is replaced by each of `indices`
-    indices: range
-
-
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Everything but the pixels. Each block gets the bits that it has in the whole."""
 
     pipeline: Pipeline
     noise: BoundNoise  # of the whole image
-    across: str | None
+    across: str | None  # as in `Grid`
     with_std: bool
     outliers: str = "auto"
+    chroma_noise: BoundNoise | None = None  # if it differs
+    keep_grain: float = 0.0
 
     @property
     def axes(self) -> Axes:
@@ -58,7 +51,7 @@ class Problem:
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid(self.axes, self.pipeline.tiling, self.across if self.pipeline.across else None)
+        return Grid(self.axes, self.pipeline.tiling, self.across or "")
 
     def solve(
         self,
@@ -115,57 +108,68 @@ class Problem:
 
         Alpha is left alone.
         """
-        window, across = self.grid.window(block), self.grid.across
-        noise = self.noise[window]
-        axes, source = noise.axes, noise.axes.arranged(pixels)
-        outer, axis, length, wanted = list(source.shape[:-3]), None, 1, range(1)
-        if across:
-            axis, length = axes.outer.index(across), axes.length(across)
-            outer[axis] = 1
-            wanted = range(length)[regions.within(block, window)[axes.letters.index(across)]]
-        stage = self.pipeline.across if length > 1 else None
+        window = self.grid.window(block)
+        noises = [noise[window] for noise in (self.noise, self.chroma_noise) if noise]
+        axes, core = noises[0].axes, regions.within(block, window)
+        outer = [axis for axis, letter in enumerate(axes.letters) if letter not in "SYX"]
+        source = axes.arranged(pixels)
+        images = [axes.arranged(image) for image in out[:2] if image is not None]
+        wanted = np.zeros(source.shape[:-3], bool)
+        wanted[*(core[axis] for axis in outer)] = True
+        filled = np.zeros(wanted.shape)  # the weight that earlier rounds have given each plane
 
-        def work(run: _Run) -> dict[tuple[int, ...], Tally]:
-            tile, tallies = run.tile, {}
-            screened: dict[int, Screened] = {}
-
-            def plane(index: int) -> tuple[int, ...]:
-                return tuple(index if i == axis else value for i, value in enumerate(run.plane))
-
-            def solve(index: int) -> Solved:
-                seen = read_pixels(source[plane(index)][(slice(None), *tile.window)])
-                screened[index] = screen(seen, self.outliers)
-                local = noise.plane(plane(index), tile.window).model
-                return solve_tile(
-                    self.pipeline, screened[index].pixels, local, with_std=self.with_std
-                )
-
-            series: Iterable[Solved] = (
-                solve_series(stage, solve, run.indices, length)
-                if stage
-                else map(solve, run.indices)
-            )
-            for index, solved in zip(run.indices, series, strict=True):
-                own = screened.pop(index)
-                mean, std = own.restored(*solved.in_image_units())
-                tallies[plane(index)] = Tally.of_tile(own, mean, tile.core_in_window)
-                for image, result in ((out.mean, mean), (out.std, std)):
-                    if image is not None and result is not None:
-                        # A sample at a time: NumPy copies slowly along an axis of length 3.
-                        targets = axes.arranged(image)[plane(index)]
-                        for target, sample in zip(targets, result, strict=True):
-                            target[tile.core] = sample[tile.core_in_window]
+        def work(job: Job) -> dict[Plane, Tally]:
+            tile, tallies = job.tile, {}
+            screened = [
+                screen(read_pixels(source[plane][:, *tile.window]), self.outliers)
+                for plane in job.weights
+            ]
+            stack = Stack(job.shape, self.grid.across, [own.pixels for own in screened])
+            planes = zip(job.weights.items(), screened, strict=True)
+            for ((plane, weight), own), result in zip(
+                planes, self._results(stack, job, noises), strict=True
+            ):
+                if not wanted[plane]:
+                    continue
+                results = own.restored(*result)
+                if not filled[plane]:
+                    tallies[plane] = Tally.of_tile(own, results[0], tile.core_in_window)
+                for image, samples in zip(images, results, strict=False):
+                    # A sample at a time: NumPy copies slowly along an axis of length 3.
+                    for target, sample in zip(image[plane], samples, strict=True):  # type: ignore[arg-type]
+                        share = weight / (weight + filled[plane])
+                        _fade(target[tile.core], sample[tile.core_in_window], share)
             return tallies
 
-        tiles = self.grid.tiles(block)
-        runs = [
-            _Run(tile, plane, wanted[first : first + _RUN])
-            for plane in np.ndindex(*outer)
-            for first in range(0, len(wanted), _RUN)
-            for tile in tiles
-        ]
-        totals = np.zeros((*source.shape[:-3], len(Tally._fields)))
-        for tallies in run_all(work, runs, workers, progress):
-            for place, tally in tallies.items():
-                totals[place] += tally
-        return totals if axis is None else totals.take(wanted, axis)
+        totals, batches = np.zeros((*wanted.shape, len(Tally._fields))), rounds(self.grid, block)
+        for jobs, report in zip(batches, shares(progress, list(map(len, batches))), strict=True):
+            for tallies in run_all(work, jobs, workers, report):
+                for plane, tally in tallies.items():
+                    totals[plane] += tally
+            for plane, weight in {p: w for job in jobs for p, w in job.weights.items()}.items():
+                filled[plane] += weight
+        return totals[*(core[axis] for axis in outer)]
+
+    def _results(self, stack: Stack, job: Job, noises: list[BoundNoise]) -> Iterator[Result]:
+        """For each of a job's planes, given the noise in luma and then any other in chroma."""
+        solutions = (
+            solve_series(
+                self.pipeline,
+                stack,
+                [noise.plane(plane, job.tile.window).model for plane in job.weights],
+                with_std=self.with_std,
+            )
+            for noise in noises
+        )
+        for pixels, *solved in zip(stack.pixels, *solutions, strict=True):
+            result = reduce(with_chroma_of, map(Solved.in_image_units, solved))
+            yield with_grain(result, pixels, self.keep_grain) if self.keep_grain else result
+
+
+def _fade(target: Array, values: Array, share: float) -> None:
+    """Move `target` towards `values`. Where they agree, no rounding creeps in."""
+    if share == 1:
+        target[:] = values
+    else:
+        differs = np.isfinite(target) & (target != values.astype(target.dtype))
+        target[differs] += share * (values[differs] - target[differs])

@@ -28,6 +28,13 @@ def within(region: Region, outer: Region) -> Region:
     )
 
 
+def widened(region: Region, reach: Sequence[int], shape: Sequence[int]) -> Region:
+    return tuple(
+        slice(max(span.start - margin, 0), min(span.stop + margin, length))
+        for span, margin, length in zip(region, reach, shape, strict=True)
+    )
+
+
 def grown(unit: Sequence[int], shape: Sequence[int], samples: float) -> list[int]:
     """The shape of a block of whole units, with about so many samples. Later axes fill first."""
     block = list(map(min, unit, shape, strict=True))

@@ -50,6 +50,13 @@ class Denoiser(widgets.Container):
         self.strength = widgets.FloatSpinBox(
             label="strength", value=1, min=0, max=10, step=0.1, tooltip="More is smoother"
         )
+        self.colour_strength = widgets.LineEdit(
+            label="colour strength", tooltip="The strength for an RGB layer's chroma alone"
+        )
+        self.colour_strength.native.setPlaceholderText("as strength")
+        self.keep_grain = widgets.FloatSpinBox(
+            label="keep grain", max=1, step=0.1, tooltip="The share of the luma noise to put back"
+        )
         self.outliers = widgets.ComboBox(
             label="outliers",
             choices=POLICIES,
@@ -58,8 +65,8 @@ class Denoiser(widgets.Container):
         self.axes = widgets.LineEdit(label="axes", tooltip=_AXES)
         self.across = widgets.ComboBox(
             label="across",
-            choices=("Z", "T", "none"),
-            tooltip="The axis along which planes help each other",
+            choices=("auto", "Z", "T", "C", "ZT", "ZC", "none"),
+            tooltip="The axes along which planes help each other",
         )
         self.error_bars = widgets.CheckBox(text="error bars")
         self.preview_button = widgets.PushButton(text="Preview", tooltip="Denoise what is in view")
@@ -72,6 +79,7 @@ class Denoiser(widgets.Container):
         self.message.native.setTextFormat(Qt.TextFormat.PlainText)  # names are not markup
 
         fields = [self.layer, self.model, self.model_file, self.noise, self.sigma, self.strength]
+        fields += [self.colour_strength, self.keep_grain]
         form = widgets.Container(
             widgets=[*fields, self.outliers, self.axes, self.across, self.error_bars]
         )
@@ -135,6 +143,8 @@ class Denoiser(widgets.Container):
             across=None if self.across.value == "none" else self.across.value,
             with_std=self.error_bars.value,
             outliers=self.outliers.value,
+            colour_strength=_colour_strength(self.colour_strength.value),
+            keep_grain=self.keep_grain.value,
         )
 
     def _start(self, *, preview: bool) -> None:
@@ -195,6 +205,13 @@ class Denoiser(widgets.Container):
     def _finish(self, message: str) -> None:
         self._worker, self.message.value = None, message
         self._refresh()
+
+
+def _colour_strength(text: str) -> float | None:
+    try:
+        return float(text) if text.strip() else None
+    except ValueError:
+        raise ValueError(f"colour strength is {text!r}; give a number, or nothing") from None
 
 
 def _numbers(text: str) -> float | list[float] | None:

@@ -3,6 +3,7 @@
 from gpdenoise.noise.correlated import Camera, Correlated
 from gpdenoise.noise.models import Gaussian, NoiseModel, PoissonGaussian, Rician
 from gpdenoise.noise.separate import Separate
+from gpdenoise.noise.series import Series
 
 __all__ = [
     "Camera",
@@ -12,4 +13,5 @@ __all__ = [
     "PoissonGaussian",
     "Rician",
     "Separate",
+    "Series",
 ]
