@@ -43,7 +43,7 @@ def outcome():
 def test_the_gain_on_a_new_page_is_large_and_near_the_one_reported(outcome):
     found = gain_on(CLEAN, outcome.model)
     assert found > 6
-    assert found == pytest.approx(outcome.gain, rel=0.3)
+    assert found == pytest.approx(outcome.model.gain, rel=0.3)
     assert outcome.holds_examples
     assert outcome.independent
 
@@ -60,6 +60,12 @@ def test_a_photo_falls_back_on_the_base_with_wider_error_bars(outcome):
     assert np.median(foreign.std) > 1.5 * np.median(own.std)
     assert np.mean(abs(foreign.mean - photo) < 1.96 * foreign.std) > 0.85
     assert np.mean(abs(own.mean - CLEAN) < 1.96 * own.std) > 0.9
+
+
+def test_error_bars_allow_for_faint_detail_where_the_examples_are_blank(outcome):
+    paper = noisy(np.full((64, 64), 230.0), 2, seed=1)
+    result = gpdenoise.posterior(noisy(paper), 40, model=outcome.model)
+    assert np.mean(abs(result.mean - paper) < 1.96 * result.std) > 0.93
 
 
 def test_a_spot_that_no_example_has_survives(outcome):
@@ -92,6 +98,7 @@ def test_a_saved_model_stands_alone(outcome, tmp_path, monkeypatch):
         gpdenoise.denoise(noisy(CLEAN), 40, model=m) for m in (outcome.model, tmp_path / "mine.gpd")
     )
     assert_array_equal(*results)
+    assert gpdenoise.load_model(tmp_path / "mine.gpd").gain == outcome.model.gain
     alone = gpdenoise.estimators.snis(noisy(CLEAN), 40, model=tmp_path / "mine.gpd")
     assert gain(CLEAN, noisy(CLEAN), alone) > 10
 
@@ -111,9 +118,8 @@ def test_mixed_examples_without_sigma_serve_many_levels_and_colour(capsys):
         np.stack(PAGES[3:]).astype(np.uint8),
     ]
     model = gpdenoise.fit(examples, base="fast", workers=1)
-    printed = capsys.readouterr().err
-    assert "Gain over the base model: +" in printed
-    assert "holds parts of the examples" in printed
+    assert not any(capsys.readouterr())
+    assert model.gain > 2
     assert gain_on(CLEAN, model, sigma=12) > 2
     assert gain_on(CLEAN, model, sigma=60) > 2
     assert gain_on(np.dstack([CLEAN] * 3), model) > 2
@@ -123,7 +129,7 @@ def test_nothing_is_kept_when_nothing_helps():
     # Examples that have nothing in common, at a noise level where the base is close to exact.
     examples = [np.random.default_rng(seed).uniform(0, 255, (24, 24)) for seed in range(4)]
     found = judged(examples, sigma=0.5)
-    assert found.gain == 0
+    assert found.model.gain is None
     assert found.model is gpdenoise.load_model("fast")
 
 
@@ -139,7 +145,7 @@ def test_noisy_pairs_leave_out_snis_and_discount_their_own_noise():
     assert not any(isinstance(step, Snis) for step in found.model.steps)
     true_gain = gain_on(clean, found.model, shot(clean, 0), 20)
     assert true_gain > 1
-    assert found.gain == pytest.approx(true_gain, abs=0.6)
+    assert found.model.gain == pytest.approx(true_gain, abs=0.6)
     result = gpdenoise.posterior(shot(clean, 0), 20, model=found.model)
     assert np.std((result.mean - clean) / result.std) == pytest.approx(1, abs=0.25)
 
@@ -165,7 +171,26 @@ def test_groups_relate_examples_that_do_not_look_alike():
 def test_near_duplicates_do_not_inflate_the_gain():
     scenes = [texture(seed, 70) for seed in range(5)]
     found = judged([x[shift : 64 + shift, :64] for shift in (0, 5) for x in scenes])
-    assert found.gain == pytest.approx(gain_on(texture(50, 160), found.model), abs=0.5)
+    assert found.model.gain == pytest.approx(gain_on(texture(50, 160), found.model), abs=0.5)
+
+
+def test_an_example_given_twice_changes_nothing():
+    pages = [page(seed, (30, 30)) for seed in range(3)]
+    once, twice = (as_pieces(x, np.random.default_rng(0)) for x in (pages, pages + pages))
+    for one, other in zip(once, twice, strict=True):
+        assert one.example == other.example
+        assert_array_equal(one.pixels, other.pixels)
+
+
+@pytest.mark.parametrize("sigma", [10, 200])
+@pytest.mark.parametrize(("white", "twin_white"), [(1, 1), (1, 255), (255, 1), (65535, 65535)])
+def test_a_twin_follows_its_example_into_the_first_ones_units(white, twin_white, sigma):
+    later = (PAGES[1] * white / 255).astype({1: float, 255: np.uint8, 65535: np.uint16}[white])
+    twins = [noisy(PAGES[0], sigma), noisy(PAGES[1], sigma) * twin_white / 255]
+    examples, noise = [PAGES[0].astype(np.uint8), later], gpdenoise.noise.Gaussian(sigma)
+    for piece in as_pieces(examples, np.random.default_rng(0), twins, noise):
+        assert piece.pixels.max() == pytest.approx(230)
+        assert np.std(piece.twin - piece.pixels) == pytest.approx(sigma, rel=0.15)
 
 
 def test_many_large_examples_give_a_bounded_set_of_pieces():

@@ -1,7 +1,8 @@
 """Check the examples that `fit` is given, and read them one at a time."""
 
+import hashlib
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ from numpy.typing import ArrayLike
 from gpdenoise.api import checks
 from gpdenoise.api.measuring import noise_of
 from gpdenoise.arrays import Array
-from gpdenoise.fitting.pieces import MOST_EXAMPLES, SMALLEST_SIDE, Piece, Twin, cut, value_range
+from gpdenoise.fitting.pieces import MOST_EXAMPLES, SMALLEST_SIDE, Piece, cut, value_range
 from gpdenoise.noise.models import NoiseModel
 
 Images = Sequence[ArrayLike] | Array
+
+_OVERSHOOT = 2.5  # noise takes floats from 0 to 1 no higher than this
+_WHITES = (1.0, 255.0, 65535.0)
 
 
 class NamedImages(Sequence[Array]):
@@ -34,18 +38,22 @@ def as_pieces(
     count = count_of(examples, "examples")
     if noisy is not None and count_of(noisy, "noisy") != count:
         raise ValueError(f"noisy has {len(noisy)} images for {count} examples; give one for each")
-    chosen = [0, *sorted(1 + rng.permutation(count - 1)[: MOST_EXAMPLES - 1])]
-    first, pieces = _checked(examples, 0, "examples"), []
+    chosen = list(_distinct(examples, noisy, rng))
+    white, pieces = _white(_checked(examples, 0, "examples")), []
     seen: set[int] = set()
-    for index in map(int, chosen):
-        image = _in_units_of(first, _checked(examples, index, "examples"))
-        twin = None if noisy is None else _in_units_of(first, _checked(noisy, index, "noisy"))
-        if noisy is not None and twin is not None and twin.shape != image.shape:
-            raise ValueError(
-                f"{_name(noisy, index, 'noisy')} has shape {twin.shape} but "
-                f"{_name(examples, index, 'examples')} has {image.shape}; "
-                "give each example's own noisy twin, in the same order"
-            )
+    for index in sorted(chosen):
+        image, twin = _checked(examples, index, "examples"), None
+        if white and (own := _white(image)) and own != white:
+            image = image * (white / own)
+        if noisy is not None:
+            twin = _checked(noisy, index, "noisy")
+            if twin.shape != image.shape:
+                raise ValueError(
+                    f"{_name(noisy, index, 'noisy')} has shape {twin.shape} but "
+                    f"{_name(examples, index, 'examples')} has {image.shape}; "
+                    "give each example's own noisy twin, in the same order"
+                )
+            twin = _in_units_of(image, twin, white)
         pieces += cut(_planes(image, index, twin, noise), len(chosen), seen, rng)
     low, high = value_range(pieces)
     if low == high:
@@ -95,16 +103,36 @@ def _has_samples(image: Array) -> bool:
     return image.ndim > 2 and image.shape[-1] <= 4
 
 
-def _in_units_of(first: Array, image: Array) -> Array:
+def _distinct(examples: Images, noisy: Images | None, rng: Generator) -> Iterator[int]:
+    """The examples to use. One that is given twice counts once, so that it changes nothing."""
+    seen: set[bytes] = set()
+    order = np.arange(len(examples))
+    if len(order) > MOST_EXAMPLES:
+        rng.shuffle(order[1:])
+    images, name = (examples, "examples") if noisy is None else (noisy, "noisy")
+    for index in map(int, order):
+        digest = hashlib.sha256(_checked(images, index, name).tobytes()).digest()
+        if digest not in seen:
+            seen.add(digest)
+            yield index
+        if len(seen) == MOST_EXAMPLES:
+            return
+
+
+def _white(image: Array) -> float | None:
     """Between 8 bits, 16 bits and floats from 0 to 1, white stays white."""
+    if image.dtype.kind == "u" and image.itemsize <= 2:
+        return 256.0**image.itemsize - 1
+    return 1.0 if image.dtype.kind == "f" and image.max() <= _OVERSHOOT else None
 
-    def white(array: Array) -> float | None:
-        if array.dtype.kind == "u" and array.itemsize <= 2:
-            return 256.0**array.itemsize - 1
-        return 1.0 if array.dtype.kind == "f" and array.max() <= 1 else None
 
-    ours, theirs = white(first), white(image)
-    return image * (ours / theirs) if ours and theirs and ours != theirs else image
+def _in_units_of(image: Array, twin: Array, white: float | None) -> Array:
+    """A twin's extremes do not tell its units, but it shows what its example shows."""
+    ours, theirs = (np.abs(x, dtype=np.float32).mean() for x in (image, twin))
+    if not (white and ours and theirs):
+        return twin
+    factors = white / np.array(_WHITES)
+    return twin * factors[np.abs(np.log(factors * theirs / ours)).argmin()]
 
 
 def _planes(
@@ -116,4 +144,4 @@ def _planes(
     if twin is None:
         return [Piece(clean[plane], index) for plane in planes]
     bound, noisy = checks.as_bound(noise_of(twin, axes, noise), axes), axes.arranged(twin)
-    return [Piece(clean[plane], index, Twin(noisy[plane], bound.plane(plane))) for plane in planes]
+    return [Piece(clean[plane], index, noisy[plane], bound.plane(plane)) for plane in planes]

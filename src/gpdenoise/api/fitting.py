@@ -1,6 +1,5 @@
 """The public function that fits a model to examples."""
 
-import sys
 from collections.abc import Hashable, Sequence
 from numbers import Integral
 
@@ -22,10 +21,6 @@ from gpdenoise.models.model import Model
 from gpdenoise.noise.models import Gaussian, NoiseModel, PoissonGaussian, Rician
 from gpdenoise.steps.plugin import Plugin
 
-PRIVACY = (
-    "The model holds parts of the examples, which can be read back: share it as you would them."
-)
-
 _SIGMAS = (0.02, 0.3)  # of the examples' range
 _PEAKS = (1.0, 300.0)  # photons at white
 
@@ -43,7 +38,7 @@ def fit(
     workers: int | None = None,
     progress: bool | Progress = False,
 ) -> Model:
-    """Fit a denoiser to one kind of image, and print its gain over `base` on standard error.
+    """Fit a denoiser to one kind of image.
 
     Parameters
     ----------
@@ -74,19 +69,18 @@ def fit(
     Returns
     -------
     Model
-        `base` itself, if nothing did better on the examples that were held back. Otherwise it
-        usually **holds parts of the examples**, so it is as private as they are.
+        `base` itself, if nothing did better on the examples that were held back. Otherwise its
+        `gain` says by how much, in dB. It has learned from the examples, and where that gains
+        0.3 dB it **holds parts of them**, so it is as private as they are.
 
     Examples
     --------
     >>> model = fit(pages, sigma=25)  # doctest: +SKIP
     >>> clean = denoise(scan, model=model)  # doctest: +SKIP
     """
-    outcome = fit_and_judge(
+    return fit_and_judge(
         examples, noisy, sigma, noise, base, estimators, groups, seed, workers, progress
-    )
-    print(*summary(outcome), sep="\n", file=sys.stderr)
-    return outcome.model
+    ).model
 
 
 def fit_and_judge(
@@ -101,7 +95,7 @@ def fit_and_judge(
     workers: int | None,
     progress: bool | Progress,
 ) -> Outcome:
-    """`fit`, with its figures and without its printing."""
+    """`fit`, with what the command needs to report on it."""
     if not (isinstance(seed, Integral) and seed >= 0):
         raise ValueError(f"seed is {seed!r}; give a whole number of zero or more")
     plan, workers = ClassPlan(as_model(base), _plugins(estimators)), checks.as_workers(workers)
@@ -111,20 +105,6 @@ def fit_and_judge(
     source = _noise_source(given, pieces) if noisy is None else None
     with reporting(progress, "Fitting") as report:
         return plan.fit(pieces, labels, source, rng, workers, report)
-
-
-def summary(outcome: Outcome) -> list[str]:
-    """What the user is told of a fit."""
-    count = len({piece.example for piece in outcome.held_back})
-    judges = f"{count} held-back example{'s' * (count > 1)}"
-    if not outcome.independent:
-        judges = "held-back parts of the examples, so expect less on other images"
-    if not outcome.gain:
-        return [f"No gain over the base model on {judges}.", "The model is the base, unchanged."]
-    return [
-        f"Gain over the base model: {outcome.gain:+.2f} dB, on {judges}.",
-        *[PRIVACY] * outcome.holds_examples,
-    ]
 
 
 def _plugins(names: Sequence[str]) -> list[Plugin]:

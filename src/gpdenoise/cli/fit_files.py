@@ -11,10 +11,11 @@ import numpy as np
 from gpdenoise import io
 from gpdenoise.api.checks import as_axes
 from gpdenoise.api.examples import NamedImages
-from gpdenoise.api.fitting import fit_and_judge, summary
+from gpdenoise.api.fitting import fit_and_judge
 from gpdenoise.cli import console, fit_report, paths
 from gpdenoise.cli.failures import attempt_aloud, exit_status, explain
 from gpdenoise.cli.fit import FitJob
+from gpdenoise.cli.fit_summary import summary
 
 
 class _Files(NamedImages):

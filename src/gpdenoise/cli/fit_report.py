@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from gpdenoise.api.denoising import denoise
-from gpdenoise.api.fitting import summary
 from gpdenoise.cli import console
 from gpdenoise.cli.fit import FitJob
+from gpdenoise.cli.fit_summary import summary
 from gpdenoise.cli.report import argument, command
 from gpdenoise.cli.settings import as_arguments
 from gpdenoise.fitting.classes import Outcome
@@ -41,7 +41,7 @@ def write_report(path: Path, outcome: Outcome, names: Sequence[Path], job: FitJo
         examples.append(Example(label, noise.describe(), *arrays))
     facts = {
         "name": console.printable(job.output.name),
-        "gain": outcome.gain,
+        "gain": outcome.model.gain,
         "lines": summary(outcome),
         "command": _command(job),
         "version": version("gpdenoise"),

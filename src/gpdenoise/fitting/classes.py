@@ -1,7 +1,7 @@
 """Fit a model to one class of image: add rounds to a base model for as long as they help."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +36,6 @@ _RECURRING = 1.0
 
 class Outcome(NamedTuple):
     model: Model
-    gain: float  # dB over the base model, on the held-back examples
     held_back: list[Piece]
     source: NoiseSource | None  # of the noise that was put on them, unless they have twins
     independent: bool  # whether they come from other examples than those that were fitted
@@ -53,6 +52,11 @@ class ClassPlan:
     pixels: float = 2e6  # of noisy tiles to fit on
     tuning_pixels: float = 7e6  # for the network to learn from
     bank: BankPlan = field(default_factory=BankPlan)
+
+    @property
+    def unchanged(self) -> Model:
+        """The base, without any gain that an earlier fit gave it."""
+        return self.base if self.base.gain is None else replace(self.base, gain=None)
 
     def fit(
         self,
@@ -83,16 +87,16 @@ class ClassPlan:
             chain.try_round([network, _REPEATS] if network else [], others, needed)
             if not trials.noise_share:
                 self._add_snis(chain, pieces, related.certain)
-            model, gain = self.base, 0.0
+            model = self.unchanged
             if chain.best != generic:
                 seen = sum(trial.truth.size for trial in training)
                 foreign = trials.foreign(fitted, max(seen / 4, _LEAST_FOREIGN), rng)
                 guarded = chain.finish(generic, foreign, self.base)
                 if (found := chain.gain(len(self.base.steps) - 1, -1)) > WORTH_KEEPING:
-                    model, gain = guarded, found
+                    model = replace(guarded, gain=found)
         examples = [{pieces[index].example for index in side} for side in (fitted, held)]
         independent = not examples[0] & examples[1]
-        return Outcome(model, gain, [pieces[index] for index in held], source, independent)
+        return Outcome(model, [pieces[index] for index in held], source, independent)
 
     def _start(self, chain: Rounds) -> int:
         """Run the base and each estimator, and find the best of them."""

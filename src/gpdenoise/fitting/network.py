@@ -43,7 +43,7 @@ class Tuning:
         (position, network), pieces = found[0], self.trials.pieces
         pilot, graphs = network.pilot % position, {1: network.grey, 3: network.colour}
         area = sum(pieces[index].area for index in chosen)
-        passes = min(pixels / area, _PASSES if self.trials.source else _TWIN_PASSES)
+        passes = min(pixels / area, _TWIN_PASSES if self.trials.are_twins else _PASSES)
         for channels, graph in graphs.items():
             own = [index for index in chosen if len(pieces[index].pixels) == channels]
             updates = int(passes * sum(pieces[i].area for i in own) / (_PARTS * _PART_PIXELS))

@@ -19,19 +19,13 @@ _PIXELS = 6_000_000
 _FEWEST_PIECES = 6
 
 
-class Twin(NamedTuple):
-    """The noisy copy of an example, and the noise that `denoise` would assume of it."""
-
-    pixels: Array
-    noise: BoundNoise
-
-
 class Piece(NamedTuple):
     """An example or a part of one, as (sample, y, x)."""
 
     pixels: Array
     example: int
-    twin: Twin | None = None
+    twin: Array | None = None  # a noisy copy
+    noise: BoundNoise | None = None  # what `denoise` would assume of the twin, or a noisy example
 
     @property
     def grey(self) -> Array:
@@ -47,8 +41,9 @@ class Piece(NamedTuple):
         def crop(values: Array) -> Array:
             return np.array(values[:, rows, columns], np.float64, order="C")
 
-        twin = self.twin and Twin(crop(self.twin.pixels), self.twin.noise[:, rows, columns])
-        return Piece(crop(self.pixels), self.example, twin)
+        twin = None if self.twin is None else crop(self.twin)
+        noise = self.noise and self.noise[:, rows, columns]
+        return Piece(crop(self.pixels), self.example, twin, noise)
 
 
 def cut(planes: Sequence[Piece], examples: int, seen: set[int], rng: Generator) -> list[Piece]:
@@ -69,7 +64,7 @@ def cut(planes: Sequence[Piece], examples: int, seen: set[int], rng: Generator) 
     for index in rng.permutation(len(regions)):
         plane, region = regions[index]
         piece = plane.cropped(*region)
-        checksum = zlib.crc32(piece.twin.pixels.data if piece.twin else piece.pixels.data)
+        checksum = zlib.crc32(piece.pixels.data if piece.twin is None else piece.twin.data)
         if checksum in seen:
             continue
         seen.add(checksum)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -10,6 +10,7 @@ from numpy.random import Generator
 from gpdenoise.arrays import Array
 from gpdenoise.fitting.bank import OwnedBank
 from gpdenoise.fitting.chain import Chain
+from gpdenoise.fitting.error_bars import fit_error_bars
 from gpdenoise.fitting.guard import fit_guard
 from gpdenoise.fitting.inductive import InductivePlan
 from gpdenoise.fitting.samples import Sample
@@ -19,6 +20,8 @@ from gpdenoise.steps import Step
 from gpdenoise.steps.gp.inductive import Inductive, View
 
 WORTH_KEEPING = 0.02  # dB on the held-back examples
+# Of the noise's. Where the examples are blank, a new image may hold detail too faint to be seen.
+_LEAST_STD = 0.06
 
 
 @dataclass
@@ -74,7 +77,9 @@ class Rounds(Chain):
         trials = self.caught_up([*self.training[: len(foreign)], *foreign])
         guarded = fit_guard(stage, generic, trials, self.rng)
         samples = [self._with_clean_truth(guarded, t) for t in (*self.judges, *foreign[::3])]
-        return self.extend([guarded]).model(base.tiling, base.across, samples)
+        bars = fit_error_bars(guarded, samples)
+        bars = replace(bars, variances=bars.variances.clip(min=_LEAST_STD**2))
+        return replace(base, steps=tuple(self.extend([guarded]).steps), error_bars=bars)
 
     def _with_clean_truth(self, stage: Inductive, trial: Trial) -> Sample:
         """A noisy target gives way to one that errs by as much as the clean image would."""

@@ -27,11 +27,12 @@ def with_noise(
     piece: Piece, source: NoiseSource | None, rng: Generator
 ) -> tuple[Array, NoiseModel]:
     """A piece's twin or else a noisy copy of it, and the noise."""
-    if piece.twin:
-        return piece.twin.pixels, piece.twin.noise.model
-    assert source is not None
-    noise = source(rng)
-    return noise.draw(piece.pixels, rng), noise
+    if piece.noise:
+        noise = piece.noise.model
+    else:
+        assert source is not None
+        noise = source(rng)
+    return noise.draw(piece.pixels, rng) if piece.twin is None else piece.twin, noise
 
 
 @dataclass(kw_only=True)
@@ -52,11 +53,15 @@ class Trial(Sample):
 
 @dataclass(frozen=True)
 class Trials:
-    """Pieces that have no noisy twin get noise from `source`."""
+    """Pieces that have no noise of their own get it from `source`."""
 
     pieces: Sequence[Piece]
     source: NoiseSource | None
     tiling: Tiling
+
+    @property
+    def are_twins(self) -> bool:
+        return self.pieces[0].twin is not None
 
     @cached_property
     def noise_share(self) -> float:
@@ -66,8 +71,8 @@ class Trials:
         """
         own = both = 0.0
         for piece in self.pieces:
-            if piece.twin:
-                detail, other = (np.diff(np.diff(x), axis=1) for x in (piece.pixels, piece.twin[0]))
+            if piece.twin is not None:
+                detail, other = (np.diff(np.diff(x), axis=1) for x in (piece.pixels, piece.twin))
                 own += float(np.vdot(detail, detail - other))
                 both += float(np.vdot(detail - other, detail - other))
         return min(own / both, 1.0) if own > _CLEAN_ENOUGH * both else 0.0
@@ -75,7 +80,7 @@ class Trials:
     def drawn(self, chosen: Array, pixels: float, rng: Generator) -> list[Trial]:
         """About this many pixels of the chosen pieces. A twin gives one tile, and noise many."""
         made = []
-        for _ in range(_MOST_DRAWS if self.source else 1):
+        for _ in range(1 if self.are_twins else _MOST_DRAWS):
             for index in rng.permutation(chosen):
                 made.append(self.crop(index, _LARGEST_SIDE, False, rng))
                 pixels -= made[-1].truth.size + _TILE_OVERHEAD
@@ -133,7 +138,7 @@ class Trials:
         noisy, noise = with_noise(piece, self.source, rng)
         if alter:
             altered = alter(clean, float(np.std(noisy - clean)), rng)
-            noisy = noisy + altered - clean if piece.twin else noise.draw(altered, rng)
+            noisy = noisy + altered - clean if self.are_twins else noise.draw(altered, rng)
             clean = altered
         frame = frame_of(noisy, noise, self.tiling)
         truth, share = frame.planes_of(clean), self.noise_share

@@ -1,6 +1,7 @@
 """A fitted denoiser."""
 
 import os
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -13,8 +14,18 @@ BUILT_IN = Path(__file__).with_name("weights")
 
 
 @part("pipeline")
+@dataclass(frozen=True, eq=False, repr=False)
 class Model(Pipeline):
-    """Steps with all of their fitted arrays, as `fit` and `load_model` return them."""
+    """Steps with all of their fitted arrays, as `fit` and `load_model` return them.
+
+    Attributes
+    ----------
+    gain : float or None
+        In dB over the base model, on examples that `fit` held back. None if `fit` found no gain,
+        or did not make this model.
+    """
+
+    gain: float | None = field(default=None, kw_only=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained file, whole or not at all, in place of any that is there."""
