@@ -2,7 +2,6 @@ site_name: gpdenoise
 site_description: Fast image denoising on a CPU, with error bars
 
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections]
 
@@ -21,6 +20,7 @@ nav:
       - Reports: report.md
       - Formats: formats.md
       - Noise: noise.md
+      - Outliers and blanks: outliers.md
       - Stacks: stacks.md
       - Large data: large-data.md
       - Error bars: error-bars.md

@@ -122,10 +122,10 @@ def test_a_colour_photo_in_a_frame_keeps_its_frame(rng):
     assert screened(image).held[:, [*range(20), *range(-20, 0)]].all()
 
 
-@pytest.mark.parametrize("side", [512, 2000])
-def test_the_noise_of_an_image_that_is_nearly_all_constant_is_found(side, rng):
-    image, part = np.full((side, side), 50.0), side // 10
-    image[77 : 77 + part, 300 : 300 + part] += rng.normal(0, 8, (part, part))
+@pytest.mark.parametrize(("side", "ground"), [(512, 50.0), (2000, 50.0), (512, 0.0), (512, 90.0)])
+def test_the_noise_of_an_image_that_is_nearly_all_constant_is_found(side, ground, rng):
+    image, part = np.full((side, side), ground), side // 10
+    image[77 : 77 + part, 300 : 300 + part] = rng.normal(50, 8, (part, part))
     assert np.mean(estimate_noise(image).sigma) == pytest.approx(8, rel=0.08)
 
 
@@ -140,6 +140,33 @@ def test_salt_and_pepper_goes(clean, samples, sigma, density, rng):
     by_median = median_filter(spoilt, 3, axes=(0, 1))
     assert rms(found - noisy) < min(0.7 * rms(by_median - noisy), 0.3 * rms(spoilt - noisy))
     assert not screened(spoilt, "keep").replaced.any()
+
+
+@pytest.mark.parametrize(("gain", "offset", "white"), [(1, 0, 255), (8, 3000, 65535)])
+@pytest.mark.parametrize("rounded", [False, True])
+def test_salt_and_pepper_need_not_be_where_the_picture_ends(gain, offset, white, rounded, rng):
+    noisy = rng.normal(GREY, 15) * gain + offset
+    noisy, hit = noisy.round() if rounded else noisy, strewn(rng, 0.05)
+    tile = screened(np.where(hit, rng.choice([0, white], GREY.shape), noisy))
+    assert tile.replaced[hit].mean() > 0.97
+    assert tile.replaced[~hit].mean() < 0.003
+
+
+@pytest.mark.parametrize("density", [0.02, 0.1])
+@pytest.mark.parametrize("levels", [range(256), (0, 255)], ids=["any value", "under noise"])
+def test_impulses_of_many_values_go(levels, density, rng):
+    noise = rng.normal(0, 4, GREY.shape)
+    spoilt = np.where(strewn(rng, density), rng.choice(levels, GREY.shape), GREY) + noise
+    left, by_median = (x - GREY for x in (screened(spoilt).pixels[0], median_filter(spoilt, 3)))
+    assert rms(left) < min(0.6 * rms(spoilt - GREY), rms(by_median))
+
+
+def test_crowded_stars_are_no_impulses_even_among_cold_pixels(rng):
+    field, centres = stars(rng, 400, 1.0, (150, 400))
+    image = np.where(
+        strewn(rng, 0.01), rng.uniform(0, 100, field.shape), rng.normal(300 + field, 4)
+    )
+    assert not screened(image).replaced[centres][image[centres] > 300].any()
 
 
 def test_pepper_goes_from_a_page_whose_strokes_stay(rng):

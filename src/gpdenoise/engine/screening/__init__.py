@@ -10,6 +10,7 @@ from gpdenoise.engine.screening.impulses import impulses
 from gpdenoise.engine.screening.sentinels import sentinels
 from gpdenoise.engine.screening.specks import impossible_specks, narrow_specks
 from gpdenoise.engine.screening.surroundings import interpolated
+from gpdenoise.engine.screening.wild import wild_pixels
 
 POLICIES = ("auto", "keep", "remove")
 _LEAST_SIDE = 8  # a narrower tile says too little of what is usual
@@ -44,6 +45,7 @@ def screen(pixels: Array, outliers: str) -> Screened:
         tile = _replacing(tile, np.array(strewn))
     tile = _holding(tile, blanks(tile.pixels) & ~tile.replaced)
     if outliers != "keep":
+        tile = _replacing(tile, np.array(list(map(wild_pixels, tile.pixels))))
         tile = _replacing(tile, impossible_specks(tile.pixels))
     if outliers == "remove":
         tile = _replacing(tile, np.array(list(map(narrow_specks, tile.pixels))))

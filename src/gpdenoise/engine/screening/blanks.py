@@ -99,7 +99,8 @@ def _ending_cleanly(pixels: Array, colour: Array, equal: Array, runs: Array) -> 
     deep = uniform_filter(np.pad(equal, 3), 5, np.float32, "constant") < 1.5 / 25
     solid = grown(deep, 3)[3:-3, 3:-3][rim]
     value, others = colour[len(pixels) // 2], np.where(equal, np.nan, plane)
-    solid &= value < extremes(others)[1]  # a highlight that saturates was measured
+    # A highlight that saturates was measured, but a white ground that fills the tile was not.
+    solid &= value < extremes(others)[1] or equal.mean() > 0.5
     near = around(others, rim, ring(1, 1))
     differences = np.abs(near - plane[rim][:, None])
     # Lone photons have too few neighbours to say how rough they are.

@@ -1,4 +1,4 @@
-"""Salt and pepper: a plane's extremes, strewn without regard to the picture."""
+"""Salt and pepper: black and white, strewn without regard to the picture."""
 
 from typing import NamedTuple
 
@@ -8,9 +8,11 @@ from gpdenoise.arrays import Array
 from gpdenoise.engine.screening.surroundings import (
     around,
     extremes,
+    inner_extremes,
     level_and_spread,
     places_of,
     ring,
+    sample_of,
     sixteenths,
 )
 
@@ -23,25 +25,19 @@ _SAMPLED = 200
 
 def impulses(plane: Array, *, presumed: bool) -> Array:
     """A mask of them. Unless they are `presumed`, the plane has to prove that it has any."""
-    bounds = extremes(plane)
+    bounds = _bounds(plane)
     at = [plane == bound for bound in bounds]
     found, least = np.zeros(plane.shape, bool), max(_LEAST_DENSITY * plane.size, 8)
     if max(map(_count_lone, at)) < least / 2:
         return found
     if presumed:
         return _out_of_place(plane, *bounds) | _out_of_place(plane, *bounds[::-1])
-    # Faint noise that is rounded to a few levels carries the picture, unless it cancels out.
-    levels = np.unique(plane[::4][np.isfinite(plane[::4])])
-    counts = np.array([sixteenths(places_of(mask), mask.shape) for mask in at])
-    is_coarse = len(levels) > 2 and np.ptp(levels) < _FEWEST_STEPS * np.diff(levels).min()
-    if is_coarse and not (len(levels) == 3 and counts.min() > counts.max() / 3):
-        return found
     if _is_peppered_paper(*at):
-        return _out_of_place(plane, *bounds)
+        return found if _is_faint_noise(plane, at) else _out_of_place(plane, *bounds)
     stark = [_Stark.among(mask, plane, bounds) for mask in at]
-    strewn = [side.count >= least and side.coverage > 0.4 for side in stark]
     # Clipped noise has its stark pixels too, but they are the exception.
-    if not any(is_so and side.share > 0.4 for is_so, side in zip(strewn, stark, strict=True)):
+    strewn = (side.count >= least and side.coverage > 0.4 and side.share > 0.4 for side in stark)
+    if not any(strewn) or _is_faint_noise(plane, at):
         return found
     rest = np.where(at[0] | at[1], np.nan, plane)
     for bound, other, side in zip(bounds, bounds[::-1], stark, strict=True):
@@ -49,6 +45,30 @@ def impulses(plane: Array, *, presumed: bool) -> Array:
         if is_paired or (side.count >= least and _is_one_sided(plane, rest, bounds, bound, side)):
             found |= _out_of_place(plane, bound, other)
     return found
+
+
+def _bounds(plane: Array) -> tuple[float, float]:
+    """Black and white: the extremes, unless noise that was not clipped reaches past them."""
+    least, most = extremes(plane)
+    sample = sample_of(plane)
+    values, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
+    if len(values) < _FEWEST_STEPS:
+        return least, most
+    nearby = np.convolve(counts, np.ones(7), "same") - counts
+    piled, reach = values[counts > nearby + 3], (most - least) / 3
+    # An extreme that is itself common is the bound.
+    low = piled[(piled < least + reach) & (np.count_nonzero(sample == least) < 2)]
+    high = piled[(piled > most - reach) & (np.count_nonzero(sample == most) < 2)]
+    return float(low[0]) if len(low) else least, float(high[-1]) if len(high) else most
+
+
+def _is_faint_noise(plane: Array, at: list[Array]) -> bool:
+    """Noise that is rounded to a few levels carries the picture, unless it cancels out."""
+    levels = np.unique(plane[::4][np.isfinite(plane[::4])])
+    if len(levels) <= 2 or np.ptp(levels) >= _FEWEST_STEPS * np.diff(levels).min():
+        return False
+    counts = np.array([sixteenths(places_of(mask), mask.shape) for mask in at])
+    return not (len(levels) == 3 and counts.min() > counts.max() / 3)
 
 
 def _is_peppered_paper(black: Array, white: Array) -> bool:
@@ -112,7 +132,10 @@ def _out_of_place(plane: Array, bound: float, other: float) -> Array:
     Impulses are as common in one neighbourhood as in any other. Neighbourhoods are told apart by
     how many of the eight pixels are at the bound, and how many are near it.
     """
-    at, near = plane == bound, np.abs(plane - bound) < abs(other - bound) / 8
+    # The picture may fill little of the range, as 12 bits do in 16.
+    span = np.ptp(inner_extremes(plane, *sorted((bound, other))))
+    reach = (span if span > 0 else abs(other - bound)) / 8
+    at, near = plane == bound, np.abs(plane - bound) < reach
     kind = 9 * _neighbours(near) + _neighbours(at)
     pixels, found = (np.bincount(among, minlength=81) for among in (kind.ravel(), kind[at]))
     density = found[0] / max(pixels[0], 1)

@@ -18,7 +18,7 @@ from gpdenoise.patches.jit import kernel, step
 FAINT = 4.0  # times the noise: the least height of a peak
 _CELL = 24  # the side of a square in which the noise is taken to be even
 _RELIEF_TO_STD = 1.4826 / np.sqrt(9 / 8)
-_SIDES = np.array([(0, -1), (0, 1), (-1, 0), (1, 0)])
+SIDES = np.array([(0, -1), (0, 1), (-1, 0), (1, 0)])
 GROUND = ring(2, 3)
 
 
@@ -64,7 +64,7 @@ def find_peaks(plane: Array, least: float, most: float | None) -> Peaks | None:
         return None
     sign, near = np.sign(relief[places]), around(plane, places, GROUND)
     ground, spread = level_and_spread(near)
-    sides = (around(plane, places, _SIDES) - ground[:, None]).reshape(-1, 2, 2)
+    sides = (around(plane, places, SIDES) - ground[:, None]).reshape(-1, 2, 2)
     # At the border, the side that is there stands for the other.
     sides = np.where(np.isnan(sides), sides[..., ::-1], sides) * sign[:, None, None]
     # Where most of the ground ties, its least step stands for its spread.

@@ -3,13 +3,12 @@
 import numpy as np
 
 from gpdenoise.arrays import Array
-from gpdenoise.engine.screening.surroundings import extremes
+from gpdenoise.engine.screening.surroundings import extremes, inner_extremes, sample_of
 
 # Gaps, in units of the range of all other values. No 8-bit picture has one of `_FAR`.
 _FAR, _FAR_BELOW_ZERO = 300, 20
 _LARGEST_COUNT = 2**32
 _MOST_ROUNDS = 4
-_SAMPLED = 2000
 
 
 def sentinels(plane: Array) -> tuple[Array, Array]:
@@ -18,8 +17,8 @@ def sentinels(plane: Array) -> tuple[Array, Array]:
     for _ in range(_MOST_ROUNDS):
         bounds = extremes(plane)
         # A sample's range is no wider than the plane's, so it can rule a gap out.
-        sampled = plane.ravel()[:: 1 + plane.size // _SAMPLED | 1]
-        if np.ptp(_inner(sampled, *bounds)) > 0 and not _far_values(sampled, *bounds):
+        sampled = sample_of(plane)
+        if np.ptp(inner_extremes(sampled, *bounds)) > 0 and not _far_values(sampled, *bounds):
             break
         values = _far_values(plane, *bounds)
         if not values:
@@ -33,12 +32,8 @@ def sentinels(plane: Array) -> tuple[Array, Array]:
     return markers, overflows
 
 
-def _inner(values: Array, least: float, most: float) -> tuple[float, float]:
-    return extremes(np.where((values > least) & (values < most), values, np.nan))
-
-
 def _far_values(values: Array, least: float, most: float) -> list[float]:
-    low, high = _inner(values, least, most)
+    low, high = inner_extremes(values, least, most)
     # With only three values, the nearer extreme belongs to the rest.
     rest = high - low or min(low - least, most - high)
     gaps = (

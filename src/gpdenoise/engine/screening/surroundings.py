@@ -11,8 +11,9 @@ from gpdenoise.patches.jit import kernel
 Places = tuple[Array, ...]  # rows and columns
 
 _MAD_TO_STD = 1.4826
-_LINES = np.array([(0, 1), (1, 0), (1, 1), (1, -1)])
+LINES = np.array([(0, 1), (1, 0), (1, 1), (1, -1)])
 _REACH = 6  # of interpolation
+_SAMPLED = 2000
 
 
 def extremes(values: Array) -> tuple[float, float]:
@@ -21,6 +22,16 @@ def extremes(values: Array) -> tuple[float, float]:
     if np.isinf(least) or np.isinf(most):
         return extremes(np.where(np.isinf(values), np.nan, values))
     return float(least), float(most)
+
+
+def inner_extremes(values: Array, least: float, most: float) -> tuple[float, float]:
+    """Of the values between these two."""
+    return extremes(np.where((values > least) & (values < most), values, np.nan))
+
+
+def sample_of(plane: Array) -> Array:
+    """Its pixels at an odd step, which meets no lattice."""
+    return plane.ravel()[:: 1 + plane.size // _SAMPLED | 1]
 
 
 @cache
@@ -84,7 +95,7 @@ def interpolated(plane: Array, unwanted: Array) -> Array:
     """A copy with these pixels filled in, mostly along the line on which the picture is level."""
     filled, places = np.where(unwanted, np.nan, plane), places_of(unwanted)
     guesses, slopes, spans = [], [], []
-    for line in _LINES:
+    for line in LINES:
         (a, to_a), (b, to_b) = (_nearest(filled, places, way) for way in (line, -line))
         guesses.append((a * to_b + b * to_a) / (to_a + to_b))
         slopes.append(np.abs(a - b))
