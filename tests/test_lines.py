@@ -42,6 +42,11 @@ def test_noise_gives_almost_nothing_even_if_it_is_striped(stripes):
     assert np.std(Strokes(removed).part_of(removed)) < 0.03 + 0.1 * stripes
 
 
+def test_noise_draws_no_line():
+    removed = noise(600, 600)
+    assert np.abs(Strokes(removed).part_of(removed)).max() < 0.1
+
+
 def test_a_spot_sends_out_no_rays():
     radius = np.hypot(*np.indices((96, 96)) - 48)
     removed = noise(96, 96) + np.float32(4) * (radius < 4)

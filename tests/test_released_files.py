@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter
 
 import gpdenoise
 from gpdenoise.noise import NoiseModel
-from gpdenoise.steps import plugin
+from gpdenoise.steps import lines, plugin
 
 SAVED = Path(__file__).with_name("models")
 # A tiny one of every part that `fit` adds, or takes over from a built-in base.
@@ -25,6 +25,8 @@ TOLERANCE = 1e-3 * SIGMA  # Processors round differently.
 def model(monkeypatch):
     blur = {"blur": lambda image, sigma: gaussian_filter(image, 1.0, axes=(0, 1))}
     monkeypatch.setattr(plugin, "registered", blur)
+    # The one change that is meant: strokes that chance could explain are no longer put back.
+    monkeypatch.setattr(lines, "_BEYOND_CHANCE", 0)
     return gpdenoise.load_model(FILE)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import correlate1d
+from scipy.ndimage import correlate1d, maximum_filter
 
 from gpdenoise.arrays import Array, Floats
 
@@ -15,6 +15,9 @@ _BLUR = (0.25, 0.5, 0.25)
 _NOISE_PER_ROOT_LENGTH = 0.305  # of `line_sums` over unit noise, once blurred
 # In standard deviations: where a segment is as likely a stroke as not, and where it is ignored.
 _EVEN_ODDS, _NEGLIGIBLE = 4.5, 3.5
+# Noise reaches `_EVEN_ODDS` hundreds of times in a megapixel, but not this. A segment counts only
+# if it touches one that is so plain.
+_BEYOND_CHANCE = 6.0
 _SLACK = 2  # by which the weakest quarter of a true stroke may seem to fall short
 _RIVAL = 0.75  # of the score of the plainest segment that one meets
 
@@ -56,8 +59,9 @@ class Strokes:
         for pixels, scores in found:
             np.maximum.at(plainest, pixels.ravel(), scores.repeat(pixels.shape[1]))
         self._segments = []
+        is_sure = maximum_filter(plainest.reshape(smooth.shape) >= _BEYOND_CHANCE, 3).ravel()
         for pixels, scores in found:
-            kept = scores >= _RIVAL * plainest[pixels].max(1)
+            kept = (scores >= _RIVAL * plainest[pixels].max(1)) & is_sure[pixels].any(1)
             odds = np.exp(np.minimum(scores[kept] ** 2 - _EVEN_ODDS**2, 1200) / 2)
             # The longer the segments, the more of them pass through each pixel.
             self._segments.append((pixels[kept], odds * 16 / pixels.shape[1]))
