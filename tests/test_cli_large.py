@@ -90,7 +90,8 @@ def test_a_zarr_stack_is_streamed_into_any_format(target, read, wanted, reads, r
     assert_array_equal(read(target), np.rint(wanted.mean).astype(np.uint16), strict=True)
 
 
-def test_a_streamed_stack_of_few_photons_is_measured_as_in_memory(model, reads, run):
+def test_a_streamed_stack_of_few_photons_is_measured_as_in_memory(model, reads, run, monkeypatch):
+    monkeypatch.setattr("gpdenoise.engine.films._SIDE", 32)
     counts = np.random.default_rng(0).poisson(STACK[:, 0] / 100).astype(np.uint8)
     np.save("a.npy", counts)
     printed = run("a.npy", "--axes", "TYX", "--model", "small.gpd")

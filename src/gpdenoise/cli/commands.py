@@ -28,6 +28,12 @@ def _amounts(text: str) -> float | list[float]:
     return [_amount(part) for part in text.split(",")] if "," in text else _amount(text)
 
 
+def _share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise ValueError(f"{text} is not a number from 0 to 1")
+    return float(text)
+
+
 def _axes(text: str) -> str:
     axes = text.upper()
     if not set("YX") <= set(axes) <= set("YXSCZTI"):
@@ -79,6 +85,20 @@ Other commands:
     show_default=True,
     metavar="X",
     help="A factor on the noise level: more smooths more, and 0 changes nothing.",
+)
+@click.option(
+    "--colour-strength",
+    type=_amount,
+    metavar="X",
+    help="The strength for an RGB image's chroma alone.  [default: that of --strength]",
+)
+@click.option(
+    "--keep-grain",
+    type=_share,
+    default="0",
+    show_default=True,
+    metavar="F",
+    help="The share of the removed luma noise to put back, from 0 to 1.",
 )
 @click.option(
     "--outliers",

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpdenoise import io
 from gpdenoise.api.checks import as_bound
-from gpdenoise.api.denoising import Request, pose
+from gpdenoise.api.denoising import Request, pose, with_film_axis
 from gpdenoise.api.mosaics import pose_mosaic
 from gpdenoise.arrays import Array
 from gpdenoise.cli import report
@@ -45,7 +45,10 @@ def denoise_image(
     cluster: Cluster | None,
     scratch: Path,
 ) -> DenoisedImage:
-    values, request = image.values(), settings.request(image.value_axes)
+    values, axes = image.values(), image.value_axes
+    request = settings.request(
+        axes if settings.axes or image.mosaic else with_film_axis(values, axes)
+    )
     problem, noise = (
         pose_mosaic(values, image.mosaic, request) if image.mosaic else pose(values, request)
     )

@@ -90,6 +90,7 @@ def _measure_file(
     path: Path, kind: str, axes: str | None, datasets: tuple[str, ...]
 ) -> list[NoiseModel]:
     from gpdenoise.api.checks import as_axes
+    from gpdenoise.api.denoising import with_film_axis
     from gpdenoise.api.measuring import measure
     from gpdenoise.api.mosaics import measure_mosaic
     from gpdenoise.cli import paths
@@ -97,9 +98,10 @@ def _measure_file(
     models = []
     for stored in paths.read(path, stream=True, datasets=datasets).images:
         image = stored.with_axes(axes.upper()) if axes else stored
-        values = image.values()
+        values = image.without_fill().values()
         if image.mosaic:
             models.append(measure_mosaic(values, image.mosaic, image.value_axes, kind))
         else:
-            models.append(measure(values, as_axes(image.value_axes, values), kind))
+            letters = image.value_axes if axes else with_film_axis(values, image.value_axes)
+            models.append(measure(values, as_axes(letters, values), kind))
     return models

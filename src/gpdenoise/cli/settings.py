@@ -40,6 +40,8 @@ class Settings:
     workers: int | None
     overwrite: bool
     outliers: str = "auto"
+    colour_strength: float | None = None
+    keep_grain: float = 0.0
     datasets: tuple[str, ...] = ()
     text: str = ""
     """The version and all that decides a result. Files appear by digest, never by path."""
@@ -52,7 +54,9 @@ class Settings:
             "model": Path(self.model).name,
             "strength": None if self.strength == 1 else self.strength,
             "outliers": self._chosen_outliers,
-            "across": None if self.across == "Z" else self.across or "none",
+            "colour-strength": self.colour_strength,
+            "keep-grain": self.keep_grain or None,
+            "across": None if self.across == "auto" else self.across or "none",
         }
         chosen = (word for name in self.datasets for word in ("--dataset", name))
         arguments = (*as_arguments(options), *chosen)
@@ -69,6 +73,8 @@ class Settings:
             self.across,
             self.std,
             self.outliers,
+            self.colour_strength,
+            self.keep_grain,
         )
 
     def targets(self, job: Job) -> dict[str, Path]:
@@ -94,6 +100,8 @@ class Settings:
             "weights": _weights_digest(),
             **({"noise": noise} if sigma is None else {"sigma": sigma}),
             "strength": self.strength,
+            "colour_strength": self.colour_strength,
+            "keep_grain": self.keep_grain or None,
             "outliers": self._chosen_outliers,
             "across": self.across or "none",
             "axes": self.axes,

@@ -18,6 +18,7 @@ Colour = Literal["grey", "RGB", "CMYK"]
 UNSCALED = (1.0, 0.0)
 _BAND = 2**16  # samples
 _THIN = 16  # pixels across a plane
+_FEWEST_FILLED = 4  # pixels
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,16 @@ class Image:
             return blank
         missing = np.broadcast_to(self.missing, self.pixels.shape)
         return missing.copy() if blank is None else missing | blank
+
+    def without_fill(self) -> Image:
+        """Transparent pixels are missing if one colour fills them, and no picture lies beneath."""
+        if self.alpha is None or self.sample_axis is None or self.missing is not None:
+            return self
+        is_clear = ~self.alpha.any(self.sample_axis, keepdims=True)
+        if np.count_nonzero(is_clear) < _FEWEST_FILLED:
+            return self
+        hidden = np.moveaxis(self.pixels, self.sample_axis, -1)[is_clear.squeeze(self.sample_axis)]
+        return replace(self, missing=is_clear) if (hidden == hidden[0]).all() else self
 
     def values(self) -> Any:
         """What to denoise: in the file's units, with blanks masked and colour sites as channels."""
