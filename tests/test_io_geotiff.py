@@ -1,5 +1,7 @@
 """GeoTIFF through the command. GDAL writes the inputs and checks the outputs."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import rasterio
@@ -110,3 +112,26 @@ def test_the_level_survives_zarr_and_streaming(run, monkeypatch):
     with pytest.warns(rasterio.errors.NotGeoreferencedWarning), rasterio.open("c.tif") as new:
         assert_array_equal(new.read_masks() == 0, [HOLE] * 2)
         assert_allclose(new.read()[:, ~HOLE], wanted(bands), atol=0.51)
+
+
+@pytest.mark.parametrize(("source", "target"), [("a.tif", "b.tif"), ("A.TIF", "out/b.png")])
+def test_georeferencing_in_files_beside_the_image_follows_it(source, target, run):
+    created(noisy(1).astype("u1"), profile="BASELINE", tfw="YES").close()
+    with rasterio.open("a.tif") as file:
+        file.stats()
+    for end in (".tif", ".tfw", ".tif.aux.xml") * source.isupper():
+        Path(f"a{end}").rename(f"A{end.upper()}")
+    assert "copied a.tfw" in run(source, "-o", target).err.lower()
+    with rasterio.open(target) as file:
+        assert (file.crs, file.transform) == tuple(PLACE.values())
+        assert "STATISTICS_MEAN" not in file.tags(1)
+
+
+def test_a_sidecar_in_the_way_is_replaced_only_when_asked(run):
+    created(noisy(1)).close()
+    Path("a.prj").write_text("new")
+    Path("b.prj").write_text("old")
+    assert "b.prj exists and differs" in run("a.tif", "-o", "b.tif").err
+    assert Path("b.prj").read_text() == "old"
+    run("a.tif", "-o", "b.tif", "--overwrite")
+    assert Path("b.prj").read_text() == "new"

@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from command import expected, files, in_8_bits, noisy, save
+from command import CLEAN, expected, files, in_8_bits, noisy, save
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageCms
 from PIL.ExifTags import Base
@@ -115,3 +115,15 @@ def test_npy_that_is_no_image_is_refused(array, message, run):
     np.save("a.npy", array)
     assert message in run("a.npy", status=1).err
     assert files() == ["a.npy"]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.webp"])
+def test_the_fill_under_transparent_pixels_is_not_data(name, run):
+    is_clear = np.indices((32, 32)).sum(0) % 12 == 0
+    pixels = np.dstack([*noisy(3, sigma=5), np.full((32, 32), 255)]).astype(np.uint8)
+    pixels[is_clear] = 255, 0, 255, 0
+    save(name, pixels, lossless=True, exact=True)
+    run(name, "-o", "b.png")
+    result = np.array(Image.open("b.png"))
+    assert_array_equal(result[is_clear], pixels[is_clear])
+    assert np.std((result[..., :3] - CLEAN[..., None])[~is_clear]) < 2.5

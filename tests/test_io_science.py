@@ -247,6 +247,7 @@ def frames(*kinds):
         ("image image image", ""),
         ("image image image image", "S1 S2 N1 N2"),
         ("image image unknown unknown", "LEFT RIGHT SKY IVAR"),
+        ("image unknown unknown unknown", "IMAGE ERRS NPIX WMAP"),
         ("image unknown image unknown", "CHIP1.INT1 CHIP1.ERR CHIP2.INT1 CHIP2.ERR"),
     ],
 )

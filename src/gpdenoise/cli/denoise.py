@@ -17,6 +17,7 @@ from gpdenoise.cli.results import FileResult
 from gpdenoise.cli.settings import Settings
 from gpdenoise.engine.progress import Progress, shares, unreported
 from gpdenoise.engine.tally import Tally
+from gpdenoise.io.sidecars import copy_sidecars
 from gpdenoise.io.streams import Streamed
 from gpdenoise.report.image_page import ImagePage
 
@@ -59,6 +60,7 @@ def _read(job: paths.Job, settings: Settings, stream_all: bool) -> io.Document:
         stream_above=0 if stream_all else None,
         datasets=settings.datasets,
     )
+    document.images = [image.without_fill() for image in document.images]
     if settings.axes:
         document.images = [image.with_axes(settings.axes) for image in document.images]
     for image in document.images:
@@ -176,6 +178,7 @@ def _write(file: Computed, settings: Settings) -> FileResult:
         if _is_due(target, written, settings):
             io.write(target, written, overwrite=settings.overwrite, source=source)
         source = job.target  # What describes an output is as private as that.
+    copy_sidecars(job.source, job.target, document, overwrite=settings.overwrite)
     if page and _is_due(job.report_target, document, settings):
         page().write(job.report_target, overwrite=settings.overwrite)
         keep_private(job.report_target, job.target)

@@ -84,7 +84,9 @@ def read(path: Path) -> Document:
 def _dataset(path: Path, *, stop_before_pixels: bool = False) -> Dataset:
     with open_unzipped(path) as file:
         stream = cast(BinaryIO, file)
-        return pydicom.dcmread(stream, stop_before_pixels=stop_before_pixels, force=True)
+        dataset = pydicom.dcmread(stream, stop_before_pixels=stop_before_pixels, force=True)
+    dataset.buffer = None  # A zipped file's stream cannot be copied with it.
+    return dataset
 
 
 def _check_is_image(dataset: Dataset) -> None:

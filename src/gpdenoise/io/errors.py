@@ -56,7 +56,7 @@ def decoding(what: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.filename:  # The path is at fault, not the content.
             raise
-        cause = Quoted(f" ({words_of(error)})")
+        cause = Quoted(f" ({words_of(error) or CUT_SHORT})")
         raise FileError(f"cannot be read as {what}", cause, "; copy or export it again") from error
 
 

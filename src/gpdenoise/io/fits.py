@@ -13,7 +13,7 @@ from astropy.io import fits
 from gpdenoise.io.document import Document, open_unzipped
 from gpdenoise.io.errors import check_length, check_size
 from gpdenoise.io.extras import FITS
-from gpdenoise.io.fits_science import science_of
+from gpdenoise.io.fits_science import UNNAMED, science_of
 from gpdenoise.io.image import UNSCALED, Image
 
 _RECORD = 2880
@@ -48,7 +48,8 @@ def read(path: Path) -> Document:
                 document.drop(f"the {hdu.name} extension")
             else:
                 if hdu in images:
-                    document.note(f"{hdu.name or f'HDU {position}'} copied unchanged")
+                    name = f"HDU {position}" if hdu.name in UNNAMED else hdu.name
+                    document.note(f"{name} copied unchanged")
                 place = hdus.fileinfo(position)
                 length = place["datLoc"] + place["datSpan"] - file.seek(place["hdrLoc"])
                 document.native.append(("the other HDUs", file.read(length).ljust(length, b"\0")))

@@ -10,18 +10,18 @@ from gpdenoise.arrays import Array
 from gpdenoise.io.errors import FileError, check_size
 
 _WORDS = (
-    "ERR|ERROR|UNCERT|SIGMA|SIG(?!NAL)|STD|RMS|NOISE|VAR|COV|STAT|WHT|WGT|WT|WEIGHT|MASK|MSK|BPM|BAD"
+    "ERRS?|ERROR|UNCERT|SIGMA|SIG(?!NAL)|STD|RMS|NOISE|VAR|COV|STAT|WHT|WGT|WT|WEIGHT|MASK|MSK|BPM|BAD"
     "|DQ|QUAL|FLAG|CTX|CONTEXT|THUMB|PREVIEW"
 )
 _AUXILIARY = re.compile(f"(?<![A-Z])(?:{_WORDS})|(?:{_WORDS}|VARIANCE|FLAGS)(?![A-Z])")
 # These may be the subject of a file, but beside another image they are made from it or for it.
 _COMPANION = re.compile(
     r"SKY|BACK|BKG|\bBG|MODEL|RESID|PSF|KERNEL|EXP|TIME|SEG|FLAT|DARK|BIAS|GAIN|WAVE|AREA|HITS|SAMP"
-    r"|CONF|NCOMB|COUNT|WCS|D2IM"
+    r"|CONF|NCOMB|NPIX|COUNT|WCS|D2IM|MAP"
 )
 # Where observatories' pipelines say what an HDU holds.
 _ROLE_KEYWORDS = ("EXTTYPE", "HDUCLAS2", "PRODTYPE", "DES_EXT")
-_UNNAMED = ("", "COMPRESSED_IMAGE")
+UNNAMED = ("", "COMPRESSED_IMAGE")
 _MASK_LEVELS = 8
 _SAMPLE = 2**18  # pixels
 
@@ -34,8 +34,8 @@ def science_of(images: list[Any]) -> list[Any]:
     if not candidates:
         raise FileError("has no science image, only tables, spectra, errors or masks")
     first = candidates[0]
-    if first.name in _UNNAMED:
-        return _by_content([hdu for hdu in candidates if hdu.name in _UNNAMED])
+    if first.name in UNNAMED:
+        return _by_content([hdu for hdu in candidates if hdu.name in UNNAMED])
     return [hdu for hdu in candidates if _stem(hdu) == _stem(first) or _is_sibling(hdu, first)]
 
 
@@ -49,7 +49,7 @@ def _stem(hdu: Any) -> str:
 
 def _is_sibling(hdu: Any, first: Any) -> bool:
     """Whether this is another detector or band of the same kind, as N1 is to S1."""
-    if hdu.name in _UNNAMED or _COMPANION.search(_role(hdu)) or not _is_stored_alike(hdu, first):
+    if hdu.name in UNNAMED or _COMPANION.search(_role(hdu)) or not _is_stored_alike(hdu, first):
         return False
     # A primary image with named extensions is the subject, and they are its by-products.
     is_numbered = _stem(hdu) != hdu.name
