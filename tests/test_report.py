@@ -16,7 +16,7 @@ import pydicom
 import pytest
 import tifffile
 import zarr
-from command import CLEAN, expected, files, noisy, save
+from command import CLEAN, expected, files, in_8_bits, noisy, save
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 from skimage import data
@@ -69,7 +69,7 @@ def test_the_page_holds_the_input_the_output_and_their_difference(run):
     assert_array_equal(pictures(page, "Before"), [pixels])
     assert_array_equal(pictures(page, "After"), [output])
     result = gpdenoise.posterior(pixels, model="fast")
-    assert_array_equal(output, np.rint(result.mean))
+    assert_array_equal(output, in_8_bits(result.mean, pixels))
     for label, values in (("Removed", pixels - result.mean), ("Error bar", result.std.mean(-1))):
         assert np.corrcoef(pictures(page, label)[0].ravel(), values.ravel())[0, 1] > 0.98
     assert verdict(page) == "good"
@@ -348,7 +348,8 @@ def test_a_model_without_error_bars_gets_a_page_without_them(run):
     replace(gpdenoise.load_model("fast"), error_bars=None).save("plain.gpd")
     run("a.png", "--model", "plain.gpd", "--sigma", "10", "--report")
     assert "Error bar" not in text_of("a.denoised.png.html")
-    assert_array_equal(Image.open("a.denoised.png"), np.rint(expected(noisy().astype(np.uint8))))
+    source = noisy().astype(np.uint8)
+    assert_array_equal(Image.open("a.denoised.png"), in_8_bits(expected(source), source))
 
 
 def test_the_report_of_a_fit_shows_what_the_fit_held_back(run, monkeypatch, tmp_path, capsys):

@@ -73,6 +73,7 @@ def test_erased_grains_are_flagged():
     [
         (("--strength", "0.4"), "--strength"),
         (("--strength", "2.5"), "--strength"),
+        (("--keep-grain", "0.6"), "--keep-grain"),
         (("--sigma", "6"), "--sigma"),
         (("--sigma", "1"), "--sigma"),
         (("--sigma", "40"), "--sigma"),
@@ -83,7 +84,7 @@ def test_the_advice_undoes_a_wrong_setting(options, advice, run):
     run("a.npy", "--report", *options, "-o", "bad.npy")
     run("a.npy", "--report", "-o", "good.npy")
     assert verdict("bad.npy.html") in ("doubt", "unchanged")
-    assert set(re.findall(r"(?:[Ll]eave out|[Tt]ry) (--\w+)", text_of("bad.npy.html"))) == {advice}
+    assert set(re.findall(r"(?:[Ll]eave out|[Tt]ry) (--[\w-]+)", text_of("bad.npy.html"))) == {advice}
     assert verdict("good.npy.html") == "good"
     assert np.std(np.load("good.npy") - PHOTO) < 0.9 * np.std(np.load("bad.npy") - PHOTO)
 

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gpdenoise import io
 from gpdenoise.arrays import Array
 from gpdenoise.cli import console, paths
@@ -29,7 +31,11 @@ _REVERSED = {2: "X", 3: "YX", 4: "Y", 6: "Y", 7: "YX", 8: "X"}
 
 def held(image: io.Image, values: Array, noise: BoundNoise, solution: Solution) -> Denoised:
     """A result that is in memory."""
-    return replace(unheld(image, values, noise, solution.part), is_held=True)
+    denoised = replace(unheld(image, values, noise, solution.part), is_held=True)
+    if image.pixels.dtype != np.uint8 or image.rescale or image.mosaic:
+        return denoised
+    written = np.ma.array(image.holding(solution.mean).pixels, mask=np.ma.getmask(values))
+    return replace(denoised, written=written)
 
 
 def unheld(image: io.Image, values: Any, noise: BoundNoise, result: excerpts.Solver) -> Denoised:
@@ -105,4 +111,5 @@ def _upright(image: Denoised, metadata: io.Metadata) -> Denoised:
     flip = tuple(slice(None, None, -1 if letter in backwards else 1) for letter in letters)
     swapped = letters.translate(str.maketrans("YX", "XY")) if orientation > 4 else letters
     noise = replace(image.noise[flip], axes=Axes(swapped, shape))
-    return Denoised(image.values[flip], noise, image.result(flip).part, True, image.white)
+    written = None if image.written is None else image.written[flip]
+    return Denoised(image.values[flip], noise, image.result(flip).part, True, image.white, written)

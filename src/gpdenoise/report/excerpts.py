@@ -37,6 +37,8 @@ class Denoised:
     is_held: bool
     """Whether `result` only looks up, and so can be asked for an overview."""
     white: float | None = None
+    written: Array | None = None
+    """The result as its file has it, where that is not rounded to the nearest level."""
 
     @property
     def axes(self) -> Axes:
@@ -52,6 +54,7 @@ class Crop(NamedTuple):
     after: Array | None
     std: Array | None
     noise: NoiseModel
+    written: Array | None = None
 
     @property
     def step(self) -> int:
@@ -169,4 +172,5 @@ def _crop(image: Denoised, place: Place, name: str, window: Window) -> Crop:
     result = image.result(region)[:2] if image.is_held or not window[0].step else (None, None)
     after, std = (None if part is None else copied(part) for part in result)
     noise = image.noise[region].as_picture().model
-    return Crop(name, window, copied(image.values[region]), after, std, noise)
+    written = None if image.written is None else copied(image.written[region])
+    return Crop(name, window, copied(image.values[region]), after, std, noise, written)

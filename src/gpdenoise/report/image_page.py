@@ -115,7 +115,8 @@ def _pixel_std(std: Array) -> Array:
 def _pictures(crop: Crop, tones: Scale, removed: Scale, error: Scale) -> list[Picture]:
     shown = [("Before", crop.before, tones)]
     if crop.after is not None:
-        shown += [("After", crop.after, tones), ("Removed", crop.before - crop.after, removed)]
+        after = crop.after if crop.written is None else crop.written
+        shown += [("After", after, tones), ("Removed", crop.before - crop.after, removed)]
     if crop.std is not None:
         shown.append(("Error bar", _pixel_std(crop.std), error))
     return [picture(*arguments, exact=crop.step == 1) for arguments in shown]

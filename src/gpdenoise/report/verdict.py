@@ -116,8 +116,12 @@ def _is_measured(request: Request) -> bool:
 
 def _advice(request: Request, *, more: bool) -> str:
     """Undo whichever setting may be to blame, before adding any."""
-    if request.strength != 1 and (request.strength < 1) == more:
-        return "Leave out --strength."
+    if request.keep_grain and more:
+        return "Leave out --keep-grain."
+    factors = {"--colour-strength": request.colour_strength, "--strength": request.strength}
+    for option, factor in factors.items():
+        if factor is not None and factor != 1 and (factor < 1) == more:
+            return f"Leave out {option}."
     if request.sigma is not None or not isinstance(request.noise, str) or request.noise != "auto":
         option = "--noise" if request.sigma is None else "--sigma"
         return f"Leave out {option}, so that the noise is measured."
