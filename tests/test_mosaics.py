@@ -93,6 +93,25 @@ def test_hot_pixels_go_and_stars_as_sharp_stay():
     assert_allclose(result[*np.transpose(stars)], 4000, atol=60)
 
 
+def test_grey_and_colour_are_set_apart():
+    noisy, blocks = np.random.default_rng(0).normal(1000, 10, (96, 96)), sites.Blocks(BAYER)
+
+    def left(**request):
+        """The shares of the noise that remain in the grey and in the colour of the blocks."""
+        new, old = (
+            blocks.means(sites.split(frame - 1000, BAYER))
+            for frame in (denoised(noisy, sigma=10, **request), noisy)
+        )
+        return rms(blocks.grey(new)) / rms(blocks.grey(old)), rms(new[0] - new[2]) / rms(
+            old[0] - old[2]
+        )
+
+    assert max(left()) < 0.15
+    assert_allclose(left(strength=0, colour_strength=1), (1, 0), atol=0.15)
+    assert_allclose(left(colour_strength=0), (0, 1), atol=0.15)
+    assert_allclose(left(keep_grain=0.5), (0.5, 0), atol=0.15)
+
+
 def test_the_greens_are_found_if_the_pattern_is_upside_down():
     noisy = sensor.exposed(sensor.mosaic(FACE), 300)
     assert_array_equal(denoised(noisy, "GBRG"), denoised(noisy, BAYER))

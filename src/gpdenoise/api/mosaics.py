@@ -29,12 +29,15 @@ def pose_mosaic(sites: Array, pattern: str, request: Request) -> tuple[Problem, 
         request = replace(
             request, noise=measure_mosaic(sites, pattern, request.axes, request.noise)
         )
-    problem, noise = pose(sites, request)
-    is_white = isinstance(noise, Gaussian | PoissonGaussian)
-    if len(set(pattern)) != 3 or not is_white or not request.strength:
+    problem, noise = pose(sites, replace(request, across=None))  # Sites are no spectrum.
+    grey = request.strength
+    colour = grey if request.colour_strength is None else request.colour_strength
+    is_white, most = isinstance(noise, Gaussian | PoissonGaussian), max(grey, colour)
+    if len(set(pattern)) != 3 or not is_white or not most:
         return problem, noise
     posed = {field.name: getattr(problem, field.name) for field in fields(problem) if field.init}
-    return MosaicProblem(**posed, pattern=pattern), noise
+    posed["noise"] = checks.as_bound(noise.scaled(most), problem.axes)
+    return MosaicProblem(**posed, pattern=pattern, shares=(grey / most, colour / most)), noise
 
 
 def measure_mosaic(sites: Array, pattern: str, axes: str | None, kind: str = "auto") -> NoiseModel:

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpdenoise.arrays import Array, result_type
-from gpdenoise.engine.pipeline import Pipeline, read_pixels, solve_tile
+from gpdenoise.engine.finishing import Result
+from gpdenoise.engine.pipeline import read_pixels, solve_tile
 from gpdenoise.engine.problem import Problem, Solution
 from gpdenoise.engine.progress import Progress, unreported
 from gpdenoise.engine.regions import Region
@@ -41,6 +42,7 @@ class MosaicProblem(Problem):
     """Its pixels are (site, ..., y, x), of three colours, and are solved whole."""
 
     pattern: str = "RGGB"
+    shares: tuple[float, float] = (1, 1)  # of the noise, that is assumed in grey and in colour
 
     def solve(
         self,
@@ -66,7 +68,7 @@ class MosaicProblem(Problem):
             sites = _screened(given, self.pattern, self.outliers)
             seen = np.concatenate([site.pixels for site in sites])
             noises = self._noises(frame, tile.window)
-            found = _solve_sites(self.pipeline, seen, noises, self.pattern, balance, self.with_std)
+            found = _solve_sites(self, seen, noises, balance)
             tallies = []
             for i, site in enumerate(sites):
                 own_mean, own_std = site.restored(*(part and part[i] for part in found))
@@ -136,18 +138,13 @@ def _screened(given: Array, pattern: str, outliers: str) -> list[Screened]:
 
 
 def _solve_sites(
-    pipeline: Pipeline,
-    pixels: Array,
-    noises: Sequence[NoiseModel],
-    pattern: str,
-    balance: Array,
-    with_std: bool,
+    problem: MosaicProblem, pixels: Array, noises: Sequence[NoiseModel], balance: Array
 ) -> tuple[list[Array], list[Array] | None]:
     """The mean of each site of a tile, as (1, y, x), and any standard deviation."""
     stabilisers = [noise.stabiliser(site[None]) for noise, site in zip(noises, pixels, strict=True)]
     unit = np.concatenate([each.values for each in stabilisers])
     missing = np.concatenate([each.missing for each in stabilisers])
-    estimate, std = _solve_unit(pipeline, unit, missing, pattern, balance, with_std)
+    estimate, std = _solve_unit(problem, unit, missing, balance)
     means, stds = [], []
     for i, each in enumerate(stabilisers):
         own = slice(i, i + 1)
@@ -158,29 +155,45 @@ def _solve_sites(
     return means, stds or None
 
 
-def _solve_unit(
-    pipeline: Pipeline, unit: Array, missing: Array, pattern: str, balance: Array, with_std: bool
-) -> tuple[Array, Array | None]:
-    """The two passes, on sites whose noise has unit variance."""
-
-    def denoised(planes: Array, sigma: Array) -> tuple[Array, Array | None]:
-        noise = Gaussian(np.reshape(sigma, (-1, 1, 1)))
-        return solve_tile(pipeline, planes, noise, with_std=with_std).in_image_units()
-
-    blocks = Blocks(pattern)
+def _solve_unit(problem: MosaicProblem, unit: Array, missing: Array, balance: Array) -> Result:
+    """For sites whose noise has unit variance: the grey at its strength, and the colour at its."""
+    blocks = Blocks(problem.pattern)
     gains = balance[blocks.colours, None, None]
     balanced = unit / gains
+    (mean, std), *others = (
+        _two_passes(problem, balanced, missing, balance / share) if share else (balanced, 0 * unit)
+        for share in dict.fromkeys(problem.shares)
+    )
+    for other, _ in others:
+        mean = other + blocks.colourless(mean - other)
+    grain = problem.keep_grain and problem.keep_grain * blocks.colourless(balanced - mean)
+    if std is None or not problem.with_std:
+        return gains * (mean + grain), None
+    return gains * (mean + grain), gains * np.hypot(std, grain)
+
+
+def _two_passes(
+    problem: MosaicProblem, balanced: Array, missing: Array, precision: Array
+) -> Result:
+    """`precision` is one over each colour's noise."""
+
+    def denoised(planes: Array, sigma: Array) -> Result:
+        noise = Gaussian(np.reshape(sigma, (-1, 1, 1)))
+        solved = solve_tile(problem.pipeline, planes, noise, with_std=problem.with_std)
+        return solved.in_image_units()
+
+    pattern, blocks = problem.pattern, Blocks(problem.pattern)
     tint = blocks.tint(balanced, _COLOUR_BLUR)
     noisy_grey = join(np.where(missing, np.nan, balanced - tint))[None]
-    grey, grey_std = denoised(noisy_grey, np.sqrt(np.mean(gains**-2.0)))
+    grey, grey_std = denoised(noisy_grey, np.sqrt(np.mean(precision[blocks.colours] ** -2.0)))
     grey = np.where(missing, balanced - tint, split(grey[0], pattern))
 
     small_grey = blocks.grey(blocks.means(grey))
-    sigma = _COLOUR_STRENGTH / np.sqrt(blocks.counts) / balance
+    sigma = _COLOUR_STRENGTH / np.sqrt(blocks.counts) / precision
     colour, colour_std = denoised(small_grey + blocks.means(balanced - grey), sigma)
-    estimate = gains * (grey + tint + blocks.at_sites(colour - small_grey - blocks.means(tint)))
+    estimate = grey + tint + blocks.at_sites(colour - small_grey - blocks.means(tint))
     if grey_std is None or colour_std is None:
         return estimate, None
-    return estimate, gains * np.hypot(
+    return estimate, np.hypot(
         split(grey_std[0], pattern), _COLOUR_ERROR * blocks.at_sites(colour_std)
     )

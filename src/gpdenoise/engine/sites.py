@@ -100,6 +100,13 @@ class Blocks:
             sites.append(plane)
         return np.stack(sites)
 
+    def colourless(self, sites: Array) -> Array:
+        """Less each block's colour."""
+        picture, step = self.means(sites), self._per_cell
+        picture -= self.grey(picture)
+        places = zip(self.colours, self._places, strict=True)
+        return sites - np.stack([picture[c, y::step, x::step] for c, ((y, _), (x, _)) in places])
+
     def extremes(self, sites: Array) -> Array:
         """Each colour's level in the darkest parts and in the brightest, which are often white."""
         picture = uniform_filter(self.means(sites), 4, axes=(1, 2))
