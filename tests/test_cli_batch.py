@@ -363,3 +363,27 @@ def test_a_png_imports_no_extra_and_huge_headers_are_refused_under_a_memory_cap(
     """
     done = subprocess.run([sys.executable, "-c", script, *huge], capture_output=True, text=True)
     assert done.stderr.count("claims 3,600,000,000 pixels") == len(huge), done.stderr
+
+
+def test_a_write_that_fails_is_one_line_in_every_format(run):
+    resource = pytest.importorskip("resource")
+    one_of_each("in")
+    run("in", "--sigma", "10", "-o", "whole")  # Kernels are compiled and saved before the limit.
+    before, limits = files(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        lines = run("in", "--sigma", "10", status=1).err.splitlines()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert len(lines) == len(PICTURES + OTHERS)
+    assert [line for line in lines if "free space" not in line] == []
+    assert files() == before
+
+
+def test_ctrl_c_while_the_command_loads_is_one_line(run, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.delitem(sys.modules, "gpdenoise.cli.program")
+    monkeypatch.setattr(sys, "meta_path", [SimpleNamespace(find_spec=interrupt)])
+    assert run("a.png", status=130).err == "Interrupted.\n"
