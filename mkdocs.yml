@@ -9,6 +9,7 @@ nav:
   - Home: index.md
   - Guides:
       - Photos: guides/photos.md
+      - Camera raw: guides/raw.md
       - Microscopy: guides/microscopy.md
       - MRI: guides/mri.md
       - Documents: guides/documents.md
@@ -19,6 +20,7 @@ nav:
       - napari: napari.md
       - Reports: report.md
       - Formats: formats.md
+      - More formats: more-formats.md
       - Noise: noise.md
       - Outliers and blanks: outliers.md
       - Stacks: stacks.md
@@ -36,7 +38,6 @@ nav:
       - Training: training.md
 
 validation:
-  omitted_files: warn
   anchors: warn
 
 markdown_extensions:
