@@ -65,8 +65,9 @@ def _measure_frame(sites: Array, pattern: str) -> list[PoissonGaussian]:
     shared = _shared_noise(windows, Blocks(pattern)) if len(windows) else None
     if shared and sites[0].size < _FEWEST_PIXELS:
         return [shared] * len(pattern)
+    black = Blocks(pattern).extremes(np.concatenate(windows, axis=1))[0].min() if shared else 0
     by_colour = {
-        colour: _photon_noise(sites[[letter == colour for letter in pattern]])
+        colour: _from_black(_photon_noise(sites[[letter == colour for letter in pattern]]), black)
         for colour in set(pattern)
     }
     own = [by_colour[letter] for letter in pattern]
@@ -92,6 +93,13 @@ def _shared_noise(windows: Array, blocks: Blocks) -> PoissonGaussian:
     floor = (grey.sigma**2 - grey.gain * grey.offset) / np.mean(1 / gains**2) / _LEFT
     offset = black - floor / gain if floor < 0 else black
     return PoissonGaussian(gain, np.sqrt(max(floor, 0)), offset if gain else 0.0)
+
+
+def _from_black(model: PoissonGaussian, black: float) -> PoissonGaussian:
+    """The same variances, with the noise of the darkest parts stated as read noise."""
+    if not model.gain or black <= model.offset:
+        return model
+    return PoissonGaussian(model.gain, np.sqrt(model.variance(black)), black)
 
 
 def _photon_noise(planes: Array) -> PoissonGaussian:
