@@ -84,7 +84,9 @@ def test_the_advice_undoes_a_wrong_setting(options, advice, run):
     run("a.npy", "--report", *options, "-o", "bad.npy")
     run("a.npy", "--report", "-o", "good.npy")
     assert verdict("bad.npy.html") in ("doubt", "unchanged")
-    assert set(re.findall(r"(?:[Ll]eave out|[Tt]ry) (--[\w-]+)", text_of("bad.npy.html"))) == {advice}
+    assert set(re.findall(r"(?:[Ll]eave out|[Tt]ry) (--[\w-]+)", text_of("bad.npy.html"))) == {
+        advice
+    }
     assert verdict("good.npy.html") == "good"
     assert np.std(np.load("good.npy") - PHOTO) < 0.9 * np.std(np.load("bad.npy") - PHOTO)
 
@@ -114,3 +116,12 @@ def test_a_film_gets_a_trace_and_what_repeats_is_flagged(pattern, repeats, run):
     assert (20 <= y < 28, 30 <= x < 38) == (True, True)
     assert np.corrcoef(dots, film[:, y, x])[0, 1] < -0.999
     assert np.corrcoef(line, tifffile.imread("a.denoised.tif")[:, y, x])[0, 1] < -0.999
+
+
+@pytest.mark.parametrize(("strength", "outcome"), [("1", "good"), ("0.3", "doubt")])
+def test_texture_that_every_frame_shares_is_not_taken_for_noise(strength, outcome, run):
+    scene = SMOOTH[:64, :64] + 10 * normal(1, (64, 64))
+    np.save("a.npy", scene + 10 * normal(0, (24, 64, 64)))
+    run("a.npy", "--axes", "TYX", "--report", "--strength", strength)
+    assert (np.std(np.load("a.denoised.npy") - scene) < 4) == (outcome == "good")
+    assert (verdict("a.denoised.npy.html") == "good") == (outcome == "good")

@@ -94,6 +94,18 @@ def weigh(crops: Sequence[Crop]) -> Evidence | None:
     )
 
 
+def lasting(planes: Array) -> float:
+    """The share of the fine detail in the plainest blocks that comes back two planes later.
+
+    A ratio of amplitudes, for (plane, y, x) values. Noise has none, and anatomy may have much.
+    """
+    fine = _bands(np.moveaxis(planes, 0, -1))[0][0]
+    shared, power = _pooled(fine[..., 2:] * fine[..., :-2]), _pooled(fine**2)
+    shares = (shared / np.where(power > 0, power, np.nan)).ravel()
+    shares = shares[np.isfinite(shares)]
+    return float(np.sqrt(np.quantile(shares, 0.2).clip(0))) if len(shares) else 0.0
+
+
 def _blocks(crop: Crop, level: float, unit: float) -> _Blocks:
     assert crop.after is not None
     missing = np.isnan(crop.before + crop.after)

@@ -37,7 +37,8 @@ class ImagePage:
     removed: Tally | None = None
 
     def write(self, path: Path, *, overwrite: bool) -> None:
-        sections = [_section(plane, self.request) for plane in self.planes]
+        lasting = self.trace.lasting if self.trace else 0
+        sections = [_section(plane, self.request, lasting) for plane in self.planes]
         series = self.trace and _series(self.trace, self.request)
         checks = [check for part in (*sections, series) if part for check in part["checks"]]
         weighed = [section["evidence"] for section in sections if section["evidence"]]
@@ -77,7 +78,7 @@ def _screened(crop: Crop, outliers: str) -> Crop:
     return crop._replace(before=np.moveaxis(pixels, 0, -1))
 
 
-def _section(plane: Plane, request: Request) -> dict[str, Any]:
+def _section(plane: Plane, request: Request, lasting: float) -> dict[str, Any]:
     seen = [_screened(crop, request.outliers) for crop in plane.crops]
     solved = [crop for crop in seen if crop.after is not None]
     tones = pictures.tones([seen[0].before], plane.white)
@@ -98,7 +99,7 @@ def _section(plane: Plane, request: Request) -> dict[str, Any]:
         "views": [(crop, _pictures(crop, *scales)) for crop in plane.crops],
         "has_missing": any(np.isnan(crop.before).any() for crop in plane.crops),
         "evidence": weighed,
-        "checks": verdict.checks_of(weighed, assumed, request) if weighed else [],
+        "checks": verdict.checks_of(weighed, assumed, request, lasting) if weighed else [],
         "charts": findings
         and {
             "level": charts.chart(findings.by_level),

@@ -10,6 +10,7 @@ from gpdenoise.engine.axes import Axes
 from gpdenoise.engine.pipeline import read_pixels
 from gpdenoise.engine.regions import Region, shape_of
 from gpdenoise.engine.screening import screen
+from gpdenoise.report.evidence import lasting
 from gpdenoise.report.excerpts import AXIS_NAMES, Denoised
 
 _SIDE = 64
@@ -26,6 +27,7 @@ class Trace(NamedTuple):
     after: Array
     repeats: float  # the correlation of what was removed from planes two apart
     pixels: int  # that this rests on
+    lasting: float  # see `evidence.lasting`
 
 
 def trace_of(image: Denoised, outliers: str) -> Trace | None:
@@ -48,6 +50,7 @@ def trace_of(image: Denoised, outliers: str) -> Trace | None:
     known = np.isfinite(seen + after).all((0, 1))
     if not known.any():
         return None
+    repeated = lasting(seen.mean(1))
     seen, before, after = (values[..., known].mean(1) for values in (seen, before, after))
     removed = seen - after
     # A bias that is the same everywhere, as Rician noise has, is no pattern.
@@ -64,6 +67,7 @@ def trace_of(image: Denoised, outliers: str) -> Trace | None:
         after[:, liveliest],
         float(np.mean(removed[2:] * removed[:-2]) / power) if power else 0.0,
         removed[2:].size,
+        repeated,
     )
 
 

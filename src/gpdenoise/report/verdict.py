@@ -24,8 +24,13 @@ def is_unchanged(found: Evidence) -> bool:
     return found.left > _UNCHANGED and found.removed < 0.1
 
 
-def checks_of(found: Evidence, assumed: float | None, request: Request) -> list[Check]:
-    """`assumed` is the noise that was to be removed, over that measured in the input."""
+def checks_of(
+    found: Evidence, assumed: float | None, request: Request, lasting: float = 0
+) -> list[Check]:
+    """`assumed` is the noise that was to be removed, over that measured in the input.
+
+    `lasting` is the share of a stack's fine detail that repeats, and so is no noise.
+    """
     stronger, weaker = _advice(request, more=True), _advice(request, more=False)
     chance = 3 / math.sqrt(found.pixels)
 
@@ -41,7 +46,7 @@ def checks_of(found: Evidence, assumed: float | None, request: Request) -> list[
         check(
             "Noise left in the flattest parts",
             found.left,
-            0.4,
+            math.hypot(lasting, 0.4 * math.sqrt(max(1 - lasting**2, 0))),
             found.evenness > _EVEN and found.floor > _VISIBLE and not is_unchanged(found),
             f"Much of the noise is left, unless it is fine texture. {stronger}",
         ),
