@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
+from skimage.io import imread
 
 import gpdenoise
-from gpdenoise import estimators
 from gpdenoise.noise import Camera, Correlated, Gaussian, NoiseModel, PoissonGaussian, Rician
 
 from .locations import DOCS, RUNS, argument_parser
@@ -20,7 +21,8 @@ from .tables import replace_table
 
 Table = tuple[Sequence[str], list[list[str]], str]
 
-REAL_SETS = {"cc15": True, "polyu-canon": True, "confocal": False}  # whether in colour
+REAL_SETS = ("cc15", "polyu-canon", "phones", "frames", "confocal", "widefield", "low-light")
+BLURS = (0.5, 0.7, 1, 1.4, 2, 2.8, 4)
 BLURRED = abs(np.fft.fft2(np.outer([1, 3, 1], [1, 3, 1]), (64, 64))) ** 2
 SIMULATED: dict[str, tuple[str, NoiseModel]] = {
     "Gaussian, σ 15": ("test/bsd68", Gaussian(15)),
@@ -42,10 +44,9 @@ class Bench:
     workers: int
     every: int
 
-    def read(self, folder: str, colour: bool | None = None) -> list[np.ndarray]:
+    def read(self, folder: str) -> list[np.ndarray]:
         """Every image of a small set, and a sample of a large one."""
-        images = read_set(self.data / folder, colour=colour)
-        return images[:: self.every if len(images) > 15 else 1]
+        return self._thinned(read_set(self.data / folder))
 
     def denoise(self, image: np.ndarray, **options: object) -> np.ndarray:
         return gpdenoise.denoise(image, model=self.model, workers=1, **options)
@@ -57,20 +58,59 @@ class Bench:
             return np.array(list(pool.map(lambda row: score(row[0], *row[1]), rows)))
 
     def pairs(self, name: str) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        clean, noisy = (self.read(f"real/{name}/{k}", REAL_SETS[name]) for k in ("clean", "noisy"))
+        """The twins and the noisy images, in their files' own levels."""
+        paths = (sorted((self.data / "real" / name / k).iterdir()) for k in ("clean", "noisy"))
+        clean, noisy = (
+            [np.atleast_3d(imread(x))[..., :3].squeeze() / 1 for x in self._thinned(folder)]
+            for folder in paths
+        )
         return clean, noisy
+
+    def _thinned[Item](self, items: list[Item]) -> list[Item]:
+        return items[:: self.every if len(items) > 15 else 1]
 
 
 def real(bench: Bench) -> Table:
-    def score(_: int, clean: np.ndarray, noisy: np.ndarray) -> tuple[float, float]:
-        return psnr(clean, noisy), psnr(clean, bench.denoise(noisy))
+    def score(_: int, twin: np.ndarray, noisy: np.ndarray, name: str) -> list[float]:
+        if name == "frames":  # what lies over 256 pixels away does not reach the scored part
+            noisy, twin = _middle(noisy, 1024), _middle(twin, 512)
+        blurs = (gaussian_filter(noisy, width, axes=(0, 1)) for width in BLURS)
+        results = (gpdenoise.denoise(noisy, model=model, workers=1) for model in models)
+        best_blur = max(_real_psnr(name, twin, blurred) for blurred in blurs)
+        return [
+            _real_psnr(name, twin, noisy),
+            best_blur,
+            *(_real_psnr(name, twin, x) for x in results),
+        ]
 
-    rows = []
+    rows, models = [], ("fast", bench.model)
     for name in REAL_SETS:
-        before, after = bench.each(score, *bench.pairs(name)).T
-        figures = before.mean(), after.mean(), (after - before).min()
-        rows.append([name, str(len(after)), *(f"{figure:.2f}" for figure in figures)])
-    return ["set", "images", "input", "result", "least gain"], rows, "PSNR in dB."
+        twins, noisies = bench.pairs(name)
+        scores = bench.each(score, twins, noisies, [name] * len(twins))
+        least = [(scores[:, 2:] - scores[:, i, None]).min(0) for i in (0, 1)]
+        figures = [f"{mean:.2f}" for mean in scores.mean(0)]
+        rows.append([name, str(len(twins)), *figures, *(f"{a:+.2f}, {b:+.2f}" for a, b in least)])
+    header = ["set", "images", "input", "best blur", *(f"`{model}`" for model in models)]
+    note = (
+        "Mean PSNR in dB against the mean of many exposures, and then each model's worst image. "
+        f"The best blur is the Gaussian of {BLURS[0]} to {BLURS[-1]} pixels that suits each image "
+        "best, which no user could know. Frames are scored on their middle 512×512. In widefield "
+        "and low-light, a gain and an offset are fitted first, and the peak is the twin's range."
+    )
+    return [*header, "least gain", "least lead over the blur"], rows, note
+
+
+def _middle(image: np.ndarray, side: int) -> np.ndarray:
+    """Round the middle 512×512, which starts at a multiple of 16."""
+    top, left = ((length - 512) // 32 * 16 - (side - 512) // 2 for length in image.shape[:2])
+    return image[top : top + side, left : left + side]
+
+
+def _real_psnr(name: str, twin: np.ndarray, result: np.ndarray) -> float:
+    if name not in ("widefield", "low-light"):
+        return psnr(twin, centre_crop(result, 512) if name == "frames" else result)
+    fitted = np.polyval(np.polyfit(result.ravel(), twin.ravel(), 1), result)
+    return float(20 * np.log10(np.ptp(twin) / _rms(fitted - twin)))
 
 
 def white(bench: Bench) -> Table:
@@ -96,10 +136,10 @@ def clean(bench: Bench) -> Table:
     rows = []
     for folder in ("test/bsd68", "test/mcmaster", "classes/text/test"):
         change = bench.each(lambda _, x: _rms(bench.denoise(x) - x), bench.read(folder))
-        rows.append(
-            [folder.split("/")[1], str(len(change)), f"{change.mean():.2f}", f"{change.max():.2f}"]
-        )
-    return ["set", "images", "mean", "worst"], rows, "The RMS change, in grey levels of 255."
+        figures = (f"{figure:.2f}" for figure in (np.median(change), change.max()))
+        rows.append([folder.split("/")[1], str(len(change)), *figures])
+    note = "The RMS change, in grey levels of 255. A change of 1.43 is 45 dB."
+    return ["set", "images", "median", "worst"], rows, note
 
 
 def poisson(bench: Bench) -> Table:
@@ -142,7 +182,8 @@ def kinds(bench: Bench) -> Table:
     def score(index: int, truth: np.ndarray, noise: NoiseModel) -> tuple[float, ...]:
         found = gpdenoise.estimate_noise(noise.draw(truth, index))
         level = _rms(found.draw(truth, 0) - truth) / _rms(noise.draw(truth, 0) - truth)
-        return found.kind == noise.kind, abs(level - 1) < 0.05
+        kind = "local" if isinstance(noise, Camera | Correlated) else noise.kind
+        return found.kind == kind, abs(level - 1) < 0.05
 
     def cover(index: int, truth: np.ndarray, noise: NoiseModel) -> float:
         result = gpdenoise.posterior(noise.draw(truth, index), model=bench.model, workers=1)
@@ -183,31 +224,6 @@ def speed(bench: Bench) -> Table:
     return ["set", "measuring", "denoising real noise"], rows, note
 
 
-def high_iso(bench: Bench) -> Table:
-    """The classic methods assume white noise, so each is given the best of several sigmas."""
-    truths, noisies = bench.pairs("cc15")
-    side, sigmas = 96, (8, 16, 28)
-
-    def score(_: int, truth: np.ndarray, noisy: np.ndarray, name: str) -> float:
-        truth, crop = centre_crop(truth, side), centre_crop(noisy, side)
-        if name == "gpdenoise":
-            return psnr(truth, bench.denoise(crop, noise=gpdenoise.estimate_noise(noisy)))
-        if name == "input":
-            return psnr(truth, crop)
-        method = getattr(estimators, name.lower())
-        return max(psnr(truth, method(crop, sigma, workers=1)) for sigma in sigmas)
-
-    names = ["input", "BM3D", "EPLL", "LSSC", "gpdenoise"]
-    truths, noisies = truths[:: bench.every], noisies[:: bench.every]
-    row = [f"{bench.each(score, truths, noisies, [n] * len(truths)).mean():.2f}" for n in names]
-    note = (
-        f"PSNR in dB on the central {side}×{side} pixels of {len(truths)} cc15 images. BM3D, EPLL "
-        f"and LSSC get the best σ of {sigmas} for each image, judged against the clean one. "
-        "gpdenoise measures the noise on the whole noisy image."
-    )
-    return names, [row], note
-
-
 def _rms(values: np.ndarray) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
@@ -226,15 +242,13 @@ def _anscombe_bm3d(counts: np.ndarray) -> np.ndarray:
     return D**2 / 4 + c / 4 / D - 11 / 8 / D**2 + 5 / 8 * c / D**3 - 1 / 8
 
 
-USUAL = (real, clean, kinds, rician, white, poisson, speed)
+TABLES = (real, clean, kinds, rician, white, poisson, speed)
 
 
 def main() -> None:
-    tables = {table.__name__.replace("_", "-"): table for table in (*USUAL, high_iso)}
+    tables = {table.__name__: table for table in TABLES}
     parser = argument_parser(__doc__)
-    parser.add_argument(
-        "tables", nargs="*", help=f"of {', '.join(tables)} (default: all but the last)"
-    )
+    parser.add_argument("tables", nargs="*", help=f"of {', '.join(tables)} (default: all)")
     parser.add_argument("--model", default="balanced")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument(
@@ -244,7 +258,7 @@ def main() -> None:
     if unknown := set(options.tables) - set(tables):
         parser.error(f"there is no table {', '.join(unknown)}")
     bench = Bench(options.data, options.model, options.workers, options.every)
-    for name in options.tables or list(tables)[:-1]:
+    for name in options.tables or tables:
         replace_table(DOCS / "noise.md", name, *tables[name](bench))
 
 

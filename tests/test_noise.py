@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from command import in_8_bits
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy import ndimage
@@ -55,7 +56,8 @@ def test_drawn_noise_has_the_stated_moments(noise, mean, std):
 def test_the_kind_and_level_are_measured(kind):
     clean, noise = CASES[kind]
     found = estimate_noise(noise.draw(clean, 0))
-    assert found.kind == kind
+    assert found.kind == ("local" if kind in ("correlated", "camera") else kind)
+    assert estimate_noise(noise.draw(clean, 0), kind).kind == kind
     assert rms(found.draw(clean, 1) - clean) == pytest.approx(
         rms(noise.draw(clean, 1) - clean), 0.07
     )
@@ -114,7 +116,7 @@ def test_a_cameras_noise_is_found_and_removed(seed):
     scene = ndimage.zoom(COLOUR[40:168, 60:188], (2, 2, 1)).clip(0, 255).transpose(2, 0, 1)
     clean, noisy = (x.transpose(1, 2, 0) for x in photograph(scene, np.random.default_rng(seed)))
     result = posterior(noisy)
-    assert result.noise.kind == "camera"
+    assert result.noise.kind == "local"
     assert psnr(clean, result.mean) > psnr(clean, noisy) + 1.5
     assert_allclose(result.mean.mean((0, 1)), noisy.mean((0, 1)), atol=0.2)
 
@@ -145,7 +147,7 @@ def test_the_commands_calibration_serves_another_file(run, capsys):
     Image.fromarray(noisy[:40, :40]).save("next.png")
     run("next.png", "--noise", "noise.json")
     expected = denoise(noisy[:40, :40], noise=estimate_noise(noisy), model="fast")
-    assert_allclose(np.asarray(Image.open("next.denoised.png")), expected.clip(0, 255), atol=0.51)
+    assert_array_equal(Image.open("next.denoised.png"), in_8_bits(expected, noisy[:40, :40]))
 
 
 def test_a_calibration_serves_the_same_channels_along_other_axes():

@@ -8,21 +8,25 @@ from gpdenoise.engine.tiling import Tiling
 from gpdenoise.models.model import BUILT_IN, Model, built_in
 from gpdenoise.steps.network import Network
 from training import paper, presets, priors, text
+from training.blind.weighing import weighed
 from training.diet import RichDiet
 
 
 class Ingredients(NamedTuple):
     data: Path
-    checkpoint: Path | None  # of a network to use in place of the one that `balanced` holds
+    networks: Path | None  # a folder of newly trained ones
     seed: int
 
-    def network(self) -> Network:
-        if self.checkpoint is None:
-            return next(step for step in built_in("balanced").steps if isinstance(step, Network))
-        from training.export import graph, load_network
+    def network(self, name: str) -> Network:
+        """The new one, or else the one that the model of this name holds."""
+        if self.networks is None or not (self.networks / f"{name}.pt").exists():
+            return next(step for step in built_in(name).steps if isinstance(step, Network))
+        from training.export import graph
+        from training.loop import trained
+        from training.unet import SHAPES, UNet
 
-        trained, diet = load_network(self.checkpoint), RichDiet(self.data)
-        return Network(graph(trained, 1, diet), graph(trained, 3, diet), keeps_mean=True)
+        network, diet = trained(UNet(SHAPES[name]), self.networks, name), RichDiet(self.data)
+        return Network(graph(network, 1, diet), graph(network, 3, diet), keeps_mean=True)
 
 
 # In order: each may use those before it.
@@ -30,13 +34,19 @@ BUILDERS: dict[str, Callable[[Ingredients], Model]] = {
     "priors/epll": lambda i: Model((priors.fit_epll(i.data, i.seed),), Tiling(384, 12, 24)),
     "priors/lssc": lambda i: Model((priors.fit_lssc(i.data, i.seed),), Tiling(384, 24, 24)),
     "fast": lambda i: presets.fast(RichDiet(i.data), i.seed),
-    "balanced": lambda i: presets.balanced(RichDiet(i.data), i.seed, i.network()),
-    "best": lambda i: presets.best(RichDiet(i.data), i.seed, i.network(), built_in("balanced")),
+    "balanced": lambda i: presets.balanced(RichDiet(i.data), i.seed, i.network("balanced")),
+    "best": lambda i: presets.best(
+        RichDiet(i.data), i.seed, i.network("best"), built_in("balanced")
+    ),
     "paper": lambda i: paper.paper_model(i.data, i.seed),
     "text": lambda i: text.text_model(i.seed),
 }
+_FOR_ANY_IMAGE = ("fast", "balanced", "best")
 
 
 def rebuild(name: str, ingredients: Ingredients) -> None:
-    BUILDERS[name](ingredients).save(BUILT_IN / f"{name}.gpd")
+    model = BUILDERS[name](ingredients)
+    if name in _FOR_ANY_IMAGE:
+        model = weighed(model, ingredients.data, ingredients.seed)
+    model.save(BUILT_IN / f"{name}.gpd")
     built_in.cache_clear()

@@ -14,9 +14,12 @@ from gpdenoise.colour import opponent_basis
 from gpdenoise.fitting.synthetic import drawing, log_uniform
 from gpdenoise.steps import Observed
 from training.camera import photograph
+from training.specimens import imaged, specimen
+from training.textures import texture
 from training.warps import built, slanted
 
 GREY = np.array([[0.299, 0.587, 0.114]])
+_SPECIMEN_SHARE = {1: 0.1, 3: 0.01}
 _PLAIN_SLANTED_BUILT = (0.7, 0.17, 0.13)
 _WHITE_CORRELATED_CAMERA = {1: (0.92, 0.04, 0.04), 3: (0.5, 0.07, 0.43)}  # by number of channels
 
@@ -60,10 +63,28 @@ class Diet:
         enlarged = picture.resize((side, side), Image.Resampling.LANCZOS)
         return np.moveaxis(np.asarray(enlarged, np.float64), -1, 0)
 
+    def varied(self, rng: Generator, rgb: Array) -> Array:
+        """The photos hold too little fine texture, strong colour, and detail in their colour."""
+        side, chance = rgb.shape[-1], rng.random(6)
+        if chance[0] < 0.2:
+            rgb = rgb * np.exp(log_uniform(rng, 0.015, 0.25) * texture(rng, side))
+        if chance[1] < 0.15:
+            stain = self.scene(rng, side, rng.uniform(1, 3)).mean(0)
+            rgb = rgb * np.exp(rng.normal(0, 0.4, (3, 1, 1)) * (stain - stain.mean()) / 128)
+        if chance[2] < 0.3:
+            rgb = rgb + rng.uniform(0, 1.5) * (rgb - rgb.mean(0))
+        if chance[3] < 0.25:
+            rgb = 255 * (rgb.clip(0) / 255) ** rng.lognormal(0, 0.55, (3, 1, 1))
+        if chance[4] < 0.15:
+            tint = rng.lognormal(0, 0.8, (3, 1, 1))
+            rgb = rgb * tint / tint.max()
+        return rgb[rng.permutation(3) if chance[5] < 0.4 else slice(None)].clip(0, 255)
+
     def _photographed(self, rng: Generator, side: int, channels: int) -> Array:
         """Clean and noisy samples, cut off the grids of the sensor and of JPEG."""
         top, left = rng.integers(8, size=2)
-        pair = np.array(photograph(self.scene(rng, side + 8, rng.uniform(1, 3)), rng))
+        scene = self.varied(rng, self.scene(rng, side + 8, rng.uniform(1, 3)))
+        pair = np.array(photograph(scene, rng))
         pair = pair[..., top : top + side, left : left + side]
         return pair if channels == 3 else np.tensordot(pair, GREY[0], (1, 0))[:, None].round()
 
@@ -96,6 +117,14 @@ class RichDiet(Diet):
     """More texture, straight edges and repeats than the photos hold: many are portraits."""
 
     _MOST_TRIES = 5
+
+    def clean(self, rng: Generator, side: int, channels: int) -> Array:
+        """Sometimes a microscope's scene, which is softer and fainter than any photo."""
+        if rng.random() > _SPECIMEN_SHARE[channels]:
+            return super().clean(rng, side, channels)
+        stains = np.sqrt([imaged(rng, specimen(rng, side)) + 0.01 for _ in range(channels)])
+        stains *= log_uniform(rng, 4, 120) / (stains.std() + 1e-3)
+        return np.tensordot(opponent_basis(np.ones(channels)), stains, 1)
 
     def _photo(self, rng: Generator, side: int) -> Array:
         kind = rng.choice(3, p=_PLAIN_SLANTED_BUILT)

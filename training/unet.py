@@ -9,8 +9,12 @@ from torch.nn import functional as F
 from gpdenoise.fitting.tuning import winograd
 from gpdenoise.grain import OCTAVES
 
-WIDTHS = (48, 80, 112)  # channels at a half, a quarter and an eighth of the resolution
-BLOCKS = (1, 2, 3)  # on the way down, and again on the way up for all but the last level
+# For each level, from half the resolution: its channels, and its blocks on the way down and up.
+Shape = tuple[tuple[int, int, int], ...]
+SHAPES: dict[str, Shape] = {
+    "balanced": ((48, 0, 1), (64, 2, 2), (128, 3, 0)),
+    "best": ((96, 2, 2), (144, 3, 3), (192, 4, 0)),
+}
 _CORRECTION_SCALE = 0.1  # about the size of what is wanted; it steadies the last layer's training
 
 
@@ -66,21 +70,25 @@ class Block(nn.Module):
 class Level(nn.Module):
     """One resolution, with the coarser ones inside it."""
 
-    def __init__(self, widths: tuple[int, ...], blocks: tuple[int, ...]) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.before = nn.Sequential(*(Block(widths[0]) for _ in range(blocks[0])))
-        self.coarsest = len(widths) == 1
-        if not self.coarsest:
-            self.down = Conv(widths[0], widths[1], 2, stride=2)
-            self.inner = Level(widths[1:], blocks[1:])
-            self.up = Conv(widths[1], widths[0], 1, gain=0.5)
-            self.after = nn.Sequential(*(Block(widths[0]) for _ in range(blocks[0])))
+        (width, before, after), *coarser = shape
+        self.before = nn.Sequential(*(Block(width) for _ in range(before)))
+        self.coarsest = not coarser
+        if coarser:
+            self.down = Conv(width, coarser[0][0], 2, stride=2)
+            self.inner = Level(shape[1:])
+            self.up = Conv(coarser[0][0], width, 1, gain=0.5)
+            self.after = nn.Sequential(*(Block(width) for _ in range(after)))
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.before(x)
         if self.coarsest:
             return x
-        return self.after(x + F.interpolate(self.up(self.inner(self.down(x))), scale_factor=2.0))
+        coarse = self.up(self.inner(self.down(x)))
+        with torch.autocast(x.device.type, enabled=False):  # which would enlarge in float32
+            x = x + F.interpolate(coarse, scale_factor=2.0)
+        return self.after(x)
 
 
 def _local_mean(x: Tensor) -> Tensor:
@@ -110,14 +118,14 @@ def features(noisy: Tensor, pilot: Tensor, grain: Tensor) -> Tensor:
 
 
 class UNet(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        inputs = 10 + len(OCTAVES)
-        self.luma_in = Conv(inputs, WIDTHS[0], 3)
-        self.chroma_in = Conv(2 * inputs, WIDTHS[0], 3, gain=0.3)
-        self.trunk = Level(WIDTHS, BLOCKS)
-        self.luma_out = Conv(WIDTHS[0], 4, 3, gain=0)
-        self.chroma_out = Conv(WIDTHS[0], 8, 3, gain=0)
+        inputs, width = 10 + len(OCTAVES), shape[0][0]
+        self.luma_in = Conv(inputs, width, 3)
+        self.chroma_in = Conv(2 * inputs, width, 3, gain=0.3)
+        self.trunk = Level(shape)
+        self.luma_out = Conv(width, 4, 3, gain=0)
+        self.chroma_out = Conv(width, 8, 3, gain=0)
 
     def forward(self, noisy: Tensor, pilot: Tensor, grain: Tensor) -> Tensor:
         """The estimate, from (batch, channel, y, x) with sides that are multiples of 8."""

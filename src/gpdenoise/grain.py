@@ -1,5 +1,7 @@
 """The spectrum of unit-variance noise, as its log amplitude in four octaves. Zeros mean white."""
 
+from functools import cache
+
 import numpy as np
 
 from gpdenoise.arrays import Array
@@ -51,3 +53,20 @@ def fitted(frequency: Array, power: Array) -> tuple[float, Array]:
     grain += np.log(power.sum() / np.exp(2 * grain @ design).sum()) / 2
     unit = normalised(grain)
     return float(np.exp(grain[0] - unit[0])), unit
+
+
+@cache
+def octave_shares(shape: tuple[int, ...]) -> Array:
+    """Weights over a 2-D FFT, with a mean of one, that average the power round each octave."""
+    frequency = radial_frequency(shape)
+    tents = np.log([amplitude_at(row, frequency) for row in np.eye(len(OCTAVES))])
+    tents *= frequency > OCTAVES[0] / 2
+    return tents / tents.mean((1, 2), keepdims=True)
+
+
+def from_octave_powers(powers: Array) -> Array:
+    """The grain whose power, averaged by `octave_shares`, is in these proportions."""
+    shares, grain = octave_shares((64, 64)), np.zeros(len(OCTAVES))
+    for _ in range(3):
+        grain += np.log(powers / (shares * amplitude(grain, (64, 64)) ** 2).mean((1, 2))) / 2
+    return normalised(grain)

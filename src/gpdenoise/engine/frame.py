@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpdenoise.arrays import Array, Floats, Planes
+from gpdenoise.cells import CELL
 from gpdenoise.noise.stabilise import Stabiliser, typical
 from gpdenoise.steps import Observed
+from gpdenoise.steps.weighing import Opinion
 
 # In units of the noise, about the tile's level. Past this, float32 cannot resolve the noise.
 _LARGEST = 1e6
@@ -35,6 +37,17 @@ class Frame:
         gain, offset = self._stabiliser.photon
         counts = self.padded(np.maximum((self._stabiliser.pixels - offset) / gain, 0))
         return self._noisy._replace(photons=_Photons(counts, gain, offset, self))
+
+    @property
+    def blind(self) -> Opinion | None:
+        if (blind := self._stabiliser.blind) is None:
+            return None
+        spare = np.subtract(
+            self._noisy.planes.shape, np.multiply(blind.error.shape, (1, CELL, CELL))
+        )
+        padding = [(0, -(-n // CELL)) for n in spare]
+        maps = (np.pad(x, padding, "symmetric") for x in blind[1:])
+        return Opinion(self._planes(blind.estimate), *maps)
 
     def planes_of(self, clean: Array) -> Planes:
         """What a perfect denoiser would make of the tile, if these were its true pixels."""

@@ -9,9 +9,14 @@ import numpy as np
 from gpdenoise.arrays import Array, Planes
 from gpdenoise.engine.frame import Frame
 from gpdenoise.engine.tiling import Tiling
+from gpdenoise.noise import blind
 from gpdenoise.noise.models import NoiseModel
 from gpdenoise.steps import Observed, Step, estimates
 from gpdenoise.steps.gp.error_bars import ErrorBars
+from gpdenoise.steps.weighing import EVEN, Weighing
+
+# The blind network sees further than the steps, and its result shifts with its lattice.
+_BLIND = Tiling(side=1024, halo=64, multiple=blind.MULTIPLE)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,6 +27,10 @@ class Pipeline:
     tiling: Tiling
     error_bars: ErrorBars | None = None  # of the last step's estimate
     across: Pipeline | None = None  # refines a plane of a stack, given its neighbours
+    weighing: Weighing = EVEN  # against the blind network, where that has read the noise
+
+    def tiling_for(self, noise: NoiseModel) -> Tiling:
+        return self.tiling.covering(_BLIND) if noise.is_read_blind else self.tiling
 
 
 class Solved(NamedTuple):
@@ -47,7 +56,12 @@ def frame_of(pixels: Array, noise: NoiseModel, tiling: Tiling) -> Frame:
 def solve_tile(pipeline: Pipeline, pixels: Array, noise: NoiseModel, *, with_std: bool) -> Solved:
     """Denoise (sample, y, x) pixels: a pure function of its arguments."""
     frame = frame_of(pixels, noise, pipeline.tiling)
-    return Solved(frame, *final_estimate(pipeline, frame.noisy, with_std=with_std))
+    if (opinion := frame.blind) is None:
+        return Solved(frame, *final_estimate(pipeline, frame.noisy, with_std=with_std))
+    informed = estimates(pipeline.steps, frame.noisy)[-1]
+    return Solved(
+        frame, *pipeline.weighing(frame.noisy.planes, informed, opinion, with_std=with_std)
+    )
 
 
 def final_estimate(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpdenoise.engine.regions import Region, within
 from gpdenoise.parts import part
 
-_WORTH_SPLITTING = 160 * 160  # pixels
+_WORTH_SPLITTING = 160  # pixels along each side, or six halos if that is more
 
 
 class Tile(NamedTuple):
@@ -31,10 +31,15 @@ class Tiling:
         if not (0 < self.multiple <= self.side <= 4096 and 0 <= self.halo <= self.side):
             raise ValueError(f"{self} is not a usable tiling")
 
+    def covering(self, other: Tiling) -> Tiling:
+        """One that meets the needs of both."""
+        multiple = math.lcm(self.multiple, other.multiple)
+        return Tiling(max(self.side, other.side), max(self.halo, other.halo), multiple)
+
     def tiles(self, shape: tuple[int, ...]) -> list[Tile]:
         counts = [math.ceil(length / self.side) for length in shape]
         # An even number of equal tiles keeps pairs of cores busy to the end.
-        if math.prod(counts) % 2 and math.prod(shape) > _WORTH_SPLITTING:
+        if math.prod(counts) % 2 and math.prod(shape) > max(_WORTH_SPLITTING, 6 * self.halo) ** 2:
             counts[shape[1] / counts[1] >= shape[0] / counts[0]] += 1
         spans = (self._spans(length, count) for length, count in zip(shape, counts, strict=True))
         return [Tile((y[0], x[0]), (y[1], x[1])) for y, x in product(*spans)]

@@ -7,8 +7,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gpdenoise.arrays import Array, Floats
-from gpdenoise.colour import opponent_basis
-from gpdenoise.noise.transforms import Mix
 
 _PIXELS = {1: 500_000, 3: 250_000}  # sampled from each channel at most, by the number of channels
 _OVERLAP = 4  # how often a small image's pixels are sampled
@@ -29,21 +27,6 @@ class Blocks(NamedTuple):
     @property
     def is_grey_as_colour(self) -> bool:
         return len(self.level) == 3 and self.level.size > 0 and not np.ptp(self.level, axis=0).any()
-
-    def in_planes(self) -> Blocks:
-        """As luma and chroma, all with the mean of the channels for their level."""
-        mix = Mix(opponent_basis(np.ones(len(self.level))).astype(np.float32))
-        return self._replace(
-            level=np.broadcast_to(self.level.mean(0), self.level.shape),
-            coefficients=mix.forward(self.coefficients),
-            at_bounds=np.zeros_like(self.at_bounds),
-        )
-
-
-@cache
-def frequencies(size: int) -> Array:
-    """Cycles per pixel of each coefficient."""
-    return np.hypot(*np.indices((size, size))).ravel() / (2 * size)
 
 
 @cache
@@ -128,11 +111,12 @@ def _usable(pixels: Floats, ties: Array, coefficients: Floats, step: Array) -> t
     patchy = (rows.any(0) | columns.any(0) | mostly_equal) & ~blank
     if not patchy.any():
         return ~blank, False
-    # So do sparse photons, but they are white, which edges are not.
-    power = (coefficients[..., patchy] ** 2).sum(0)
-    fine = frequencies(pixels.shape[1]) > 0.35
-    whiteness = np.median(power[fine].mean(0) / power[~fine].mean(0))
-    if patchy.sum() > 0.15 * np.sum(~blank) and whiteness > 0.7:
+    # So do sparse photons, but they are white, at least from line to line, which edges are not.
+    size = pixels.shape[1]
+    power = (coefficients[..., patchy] ** 2).sum(0).reshape(size, size, -1)
+    halves = (power.sum(axis).reshape(2, size // 2, -1).sum(1) for axis in (0, 1))
+    whiteness = max(np.median(fine / (coarse + 1e-30)) for coarse, fine in halves)
+    if patchy.sum() > 0.15 * np.sum(~blank) and whiteness > 0.85:
         return ~blank, False
     # And so does noise too faint to survive rounding, in an image that has many levels.
     reach = np.where(step < 1 / 16, 3.5 * step, 1e-9)

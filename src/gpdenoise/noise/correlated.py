@@ -69,7 +69,7 @@ class Correlated(NoiseModel):
 
     def stabilise(self, tile: Stabiliser) -> None:
         tile.divide_by(tile.positive(self.sigma))
-        tile.grain[:] = _white_if_flat(self.grain)
+        tile.grain[:] = white_if_flat(self.grain)
 
     def _in_words(self, sigma: str) -> str:
         return f"correlated noise, {sigma}, {graininess(self.grain)}"
@@ -149,7 +149,7 @@ class Camera(NoiseModel):
         level = local_mean(tile.pixels.mean(0), 5)
         tile.to_planes(np.full(len(std), np.sqrt(np.mean(std**2))))
         tile.apply(by_luma(tile.values, level, [Curve(self.levels, row) for row in std]))
-        tile.grain[:] = list(map(_white_if_flat, self.grain))
+        tile.grain[:] = list(map(white_if_flat, self.grain))
 
     def _in_words(self, sigma: str) -> str:
         std = np.sqrt(np.mean(self.std**2, axis=0))
@@ -160,7 +160,7 @@ class Camera(NoiseModel):
         by_level = "" if std.max() < 1.1 * std.min() else f" ({weakest}, {strongest})"
         chroma = np.sum(self.std[1:] ** 2) / np.sum(self.std**2)
         colour = f", {chroma:.0%} of it in colour" if len(self.std) > 1 else ""
-        return f"camera noise, {sigma}{by_level}, {graininess(self.grain[0])}{colour}"
+        return f"{self.kind} noise, {sigma}{by_level}, {graininess(self.grain[0])}{colour}"
 
     def _check(self, samples: int) -> None:
         if samples != len(self.std):
@@ -179,7 +179,7 @@ def _as_grain(grain: ArrayLike, planes: int) -> Array:
     return np.array([grains.normalised(row) for row in rows])
 
 
-def _white_if_flat(grain: Array) -> Array:
+def white_if_flat(grain: Array) -> Array:
     return grain * (np.abs(grain).max() > _FLAT)
 
 

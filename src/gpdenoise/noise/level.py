@@ -117,42 +117,6 @@ def simplest(channels: Sequence[Channel]) -> str:
     return "poisson" if flat > max(rising + penalty, 2 * rising) else "gaussian"
 
 
-def is_irregular(bins: Bins) -> bool:
-    """Whether bins that are free of texture fit no constant or rising line, as after a gamma."""
-    clean = (bins.low < 1.05) & (bins.at_bounds.sum(0) < 0.002)
-    if clean.sum() < 4:
-        return False
-    level, variance, error = bins.level[clean], bins.variance[clean], bins.error[clean]
-    design = np.array([np.ones_like(level), (level - level.min()) / (np.ptp(level) or 1)])
-    (_, rise), misfit = _regress(design, variance, error)
-    if rise < 0:
-        _, misfit = _regress(design[:1], variance, error)
-    dips = np.median(variance) > _LEAST_SPAN * variance[1:].min() or rise < 0
-    return bool(dips and misfit > 15 * len(level) and variance[1:].max() > 1.5 * variance[1:].min())
-
-
-def std_at(levels: Array, bins: Bins) -> Array:
-    """A curve of no particular form."""
-    variance = np.full_like(bins.level, Channel(bins, 0, 0).gaussian.parameters["sigma"] ** 2)
-    if bins.is_white():
-        variance = smooth_curve(bins.level, bins.variance, bins.error)
-    return np.sqrt(np.interp(levels, bins.level, variance))
-
-
-def smooth_curve(levels: Array, variance: Array, error: Array) -> Array:
-    """It follows the variances as far as their relative errors allow, and is constant if it can."""
-    weight, logs = error**-2, np.log(variance)
-    mean = np.average(logs, weights=weight)
-    steps = np.diff(np.eye(len(levels)), axis=0)
-    gaps = np.diff(levels) / (np.ptp(levels) or 1) + 0.1
-    stiffness = 1.5 * steps.T @ (steps / gaps[:, None])
-    curve = np.linalg.solve(np.diag(weight) + stiffness, weight * logs)
-    matters = weight @ (curve - mean) ** 2 > _WORTH_A_PARAMETER and np.ptp(curve) > np.log(
-        _LEAST_SPAN
-    )
-    return np.exp(curve if matters else np.full_like(curve, mean))
-
-
 def _kept(share: Array) -> Array:
     """The share of Gaussian noise's variance that is left when this share of it is clipped."""
     signal, _, std = moments.clipped()

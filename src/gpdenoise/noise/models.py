@@ -52,6 +52,11 @@ class NoiseModel(ABC):
     def draw(self, clean: ArrayLike, rng: Seed = None) -> Array:
         """A noisy float64 copy of `clean`, against which the parameters must broadcast."""
 
+    @property
+    def is_read_blind(self) -> bool:
+        """Whether `stabilise` runs the blind network."""
+        return False
+
     def scaled(self, strength: float) -> Self:
         """The same kind of noise, with its standard deviation multiplied by `strength`."""
         if strength == 1:
@@ -181,7 +186,9 @@ class PoissonGaussian(NoiseModel):
             tile.photon = local_gain, tile.per_sample(self.offset)
 
         clips = tile.allow_for_clipping(lambda level: np.sqrt(self.variance(level)))
-        root = Anscombe(tile.pixels, gain, zero)
+        root = Anscombe(
+            tile.pixels, gain, zero, tile.per_sample(self.offset).mean((1, 2), keepdims=True)
+        )
         tile.apply(root)
         _, mean, std = moments.anscombe()
         few_photons = [Curve(mean, np.maximum(std, _LEAST_ROOT_STD))] * len(gain)

@@ -38,6 +38,10 @@ class Separate(NoiseModel):
         sigmas = np.array([np.sqrt(np.mean(np.square(model.sigma))) for model in self.models])
         return sigmas[np.asarray(self.index, int)]
 
+    @property
+    def is_read_blind(self) -> bool:
+        return any(model.is_read_blind for model in self.models)
+
     def scaled(self, strength: float) -> Self:
         return replace(self, models=tuple(model.scaled(strength) for model in self.models))
 

@@ -1,6 +1,7 @@
 """Give a tile's noise unit variance, and undo that."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt, gaussian_filter
@@ -18,6 +19,15 @@ def typical(channels: Array) -> Array:
     return np.median(samples, axis=1)
 
 
+class Blind(NamedTuple):
+    """What the blind network makes of a tile, in the units of its stabilised values."""
+
+    estimate: Array
+    error: Floats  # the log variance of its error, in cells
+    scale: Floats  # the log variance of the noise, in cells and in the image's units
+    trust: Floats  # in cells: from 1, down to 0 where what it found has been overruled
+
+
 class Stabiliser:
     """A chain of transforms for one tile of (sample, y, x) pixels, which a noise model builds."""
 
@@ -31,6 +41,7 @@ class Stabiliser:
         self.sigma = np.ones(len(pixels))  # the typical noise of each sample
         self.grain: Floats = np.zeros((len(pixels), len(OCTAVES)), np.float32)
         self.photon: tuple[Array, Array] | None = None  # gain and offset, if the noise is Poisson
+        self.blind: Blind | None = None
         self.mix = Mix(np.eye(len(pixels)))
         self._transforms: list[Transform] = []
 

@@ -54,6 +54,25 @@ class Affine(Transform):
         return std * self._scale
 
 
+class Replace(Transform):
+    """Other noisy values, with the same mean."""
+
+    def __init__(self, values: Array) -> None:
+        self._values = values
+
+    def forward(self, noisy: Array) -> Array:
+        return self._values
+
+    def expected(self, clean: Array) -> Array:
+        return clean
+
+    def inverse(self, estimate: Array) -> Array:
+        return estimate
+
+    def std(self, estimate: Array, std: Array) -> Array:
+        return std
+
+
 def by_position(values: Array, sigma: Array) -> Affine:
     """Divide by a positive sigma. Of a map, only detail is, or its pattern would become signal."""
     return Affine(sigma, 0.0 if sigma[0].size == 1 else _detail_only(values, sigma))
@@ -165,14 +184,17 @@ class Anscombe(Transform):
     """2 √(counts + 3/8), with its exact unbiased inverse (Mäkitalo and Foi, 2013).
 
     Counts are `(value - zero) / gain`, where the variance would vanish at the level `zero`.
-    The root goes on as a straight line below that, so borders and dead pixels survive.
+    Below `black`, the level of no light, the root goes on as a straight line. So borders and dead
+    pixels survive, and read noise gets no long tail, which would be kept as dark specks.
     """
 
-    _SLOPE = (3 / 8) ** -0.5
+    _HIGHEST_KNEE = 25  # counts. Few pixels fall so far below a higher black.
 
-    def __init__(self, pixels: Array, gain: Array, zero: Array) -> None:
+    def __init__(self, pixels: Array, gain: Array, zero: Array, black: Array) -> None:
         self._gain, self._zero = gain, zero
         self._counts = self._as_counts(pixels)
+        self._knee = self._as_counts(black).clip(0, self._HIGHEST_KNEE)
+        self._slope = (self._knee + 3 / 8) ** -0.5
 
     def forward(self, noisy: Array) -> Array:
         return self._root(self._as_counts(noisy))
@@ -180,7 +202,9 @@ class Anscombe(Transform):
     def expected(self, clean: Array) -> Array:
         signal, mean, _ = moments.anscombe()
         counts = self._as_counts(clean)
-        return self._root(counts) + np.interp(counts, signal, mean - self._root(signal))
+        return self._root(counts) + np.interp(
+            np.maximum(counts, self._knee), signal, mean - 2 * np.sqrt(signal + 3 / 8)
+        )
 
     def inverse(self, estimate: Array) -> Array:
         counts = self._mean_counts(estimate)
@@ -200,10 +224,11 @@ class Anscombe(Transform):
         return (values - self._zero) / self._gain
 
     def _root(self, counts: Array) -> Array:
-        return 2 * np.sqrt(np.maximum(counts, 0) + 3 / 8) + self._SLOPE * np.minimum(counts, 0)
+        above = np.maximum(counts, self._knee)
+        return 2 * np.sqrt(above + 3 / 8) + self._slope * (counts - above)
 
     def _mean_counts(self, root: Array) -> Array:
         signal, mean, _ = moments.anscombe()
-        above = np.maximum(root, mean[0])
-        lost = np.interp(root, mean, mean**2 / 4 - signal)
-        return above**2 / 4 - lost + (root - above) / self._SLOPE
+        above = np.maximum(root, np.interp(self._knee, signal, mean))
+        lost = np.interp(above, mean, mean**2 / 4 - signal)
+        return above**2 / 4 - lost + (root - above) / self._slope

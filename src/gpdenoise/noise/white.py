@@ -74,15 +74,6 @@ def _flattest(members: Array, power: Array) -> Array:
     return members[chosen[high[chosen] <= 3 * np.median(high[chosen])]]
 
 
-def channel_covariance(blocks: Blocks) -> Array:
-    """Of the fine noise in the flattest blocks, on no particular scale."""
-    low = (_BANDS[0] @ blocks.coefficients**2).sum(0)
-    flattest = np.argsort(low)[: max(len(low) // 4, 8)]
-    high = blocks.coefficients[:, _MEMBERS[2]][..., flattest].astype(np.float64)
-    high /= np.sqrt((high**2).sum((0, 1))) + 1e-30  # or a few edges would outweigh the rest
-    return np.tensordot(high, high, ((1, 2), (1, 2)))
-
-
 def rough_sigma(image: Array) -> Array:
     """For each sample of an image with no whole blocks, from differences between neighbours."""
     height, width = image.shape[-2:]

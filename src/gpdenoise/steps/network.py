@@ -1,40 +1,19 @@
 """A small network that corrects the estimate before it, run through ONNX Runtime."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from gpdenoise.arrays import Floats, Planes
 from gpdenoise.parts import part
+from gpdenoise.runtime import session
 from gpdenoise.steps import Observed
-
-
-def runtime() -> Any:
-    """ONNX Runtime, which sends telemetry unless it is told not to before it is imported."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    return onnxruntime
 
 
 def feed(noisy: Planes, pilot: Planes, grain: Floats) -> dict[str, Floats]:
     inputs = {"noisy": noisy, "pilot": pilot, "grain": grain}
     return {name: np.ascontiguousarray(values)[None] for name, values in inputs.items()}
-
-
-@lru_cache(maxsize=8)
-def session(graph: bytes) -> Any:
-    onnxruntime = runtime()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # tiles are the unit of parallel work
-    options.enable_mem_pattern = False  # or each new tile shape would reserve memory of its own
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 @part("network")

@@ -8,7 +8,7 @@ from onnx import helper
 from gpdenoise.arrays import Array, Floats
 from gpdenoise.fitting.tuning import graphs
 from gpdenoise.fitting.tuning.operators import OPERATORS
-from gpdenoise.steps.network import session
+from gpdenoise.runtime import session
 
 # A tile's loss is the logarithm of its squared error, as in PSNR. This is added to the error first,
 # as a share of the noise's variance, to keep empty tiles from taking over.

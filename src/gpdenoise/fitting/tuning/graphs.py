@@ -14,10 +14,12 @@ _IN_FLOATS = {
     "QLinearMul": ("Mul", (0, 3)),
     "QLinearConv": ("Conv", (0, 3, 8)),
 }
+# A convolution whose integers count in these steps is a gate: their range clips it from 0 to 1.
+GATE_STEP = np.float32(1 / 255)
 
 
 def constants(model: ModelProto) -> dict[str, Array]:
-    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    tensors = _tensors(model)
     tensors |= {n.output[0]: n.attribute[0].t for n in model.graph.node if n.op_type == "Constant"}
     return {name: numpy_helper.to_array(tensor) for name, tensor in tensors.items()}
 
@@ -25,23 +27,28 @@ def constants(model: ModelProto) -> dict[str, Array]:
 def in_floats(graph: bytes) -> ModelProto:
     """The same network, with no arithmetic in integers."""
     model = onnx.load_from_string(graph)
-    known, weights = constants(model), {}
+    known, weights, nodes = constants(model), {}, []
     for node in model.graph.node:
+        nodes.append(node)
         if node.op_type == "QLinearConv":
             input_scale, weight, scale, zero, bias = (known[node.input[i]] for i in (1, 3, 4, 5, 8))
             scale, zero = (np.reshape(x, (-1, 1, 1, 1)).astype(np.float32) for x in (scale, zero))
             weights[node.input[3]] = (weight - zero) * scale
             weights[node.input[8]] = bias * scale.ravel() * input_scale
+            if known[node.input[6]] == GATE_STEP and known[node.input[7]] == 0:
+                gate, node.output[0] = node.output[0], f"{node.output[0]} unclipped"
+                clip = helper.make_node("HardSigmoid", node.output, [gate], alpha=1.0, beta=0.0)
+                nodes.append(clip)
         if node.op_type in _IN_FLOATS:
             node.op_type, kept = _IN_FLOATS[node.op_type]
             node.domain, node.input[:] = "", [node.input[index] for index in kept]
             if node.op_type != "Conv":
                 del node.attribute[:]
-    return with_weights(model, weights)
+    return with_weights(_rebuilt(model, nodes, list(model.graph.output), _tensors(model)), weights)
 
 
 def with_weights(model: ModelProto, weights: dict[str, Array]) -> ModelProto:
-    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    tensors = _tensors(model)
     tensors |= {name: numpy_helper.from_array(np.float32(x), name) for name, x in weights.items()}
     return _rebuilt(model, list(model.graph.node), list(model.graph.output), tensors)
 
@@ -49,7 +56,7 @@ def with_weights(model: ModelProto, weights: dict[str, Array]) -> ModelProto:
 def only(model: ModelProto, nodes: list[NodeProto], outputs: list[str]) -> ModelProto:
     """A part of the graph, which gives these of its values."""
     wanted = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs]
-    return _rebuilt(model, nodes, wanted, {x.name: x for x in model.graph.initializer})
+    return _rebuilt(model, nodes, wanted, _tensors(model))
 
 
 def packed(model: ModelProto) -> bytes:
@@ -57,6 +64,10 @@ def packed(model: ModelProto) -> bytes:
     weights = constants(model).items()
     rounded = {name: x.astype(np.float16) for name, x in weights if x.ndim == 4 and x.dtype == "f"}
     return with_weights(model, rounded).SerializeToString()
+
+
+def _tensors(model: ModelProto) -> dict[str, onnx.TensorProto]:
+    return {tensor.name: tensor for tensor in model.graph.initializer}
 
 
 def _rebuilt(model: ModelProto, nodes: list, outputs: list, tensors: dict) -> ModelProto:

@@ -1,0 +1,84 @@
+"""Noise that follows no simple law, and is read from each place in the image."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from gpdenoise.arrays import Array, Floats
+from gpdenoise.cells import averaged, enlarged, pooled
+from gpdenoise.noise import blind
+from gpdenoise.noise.correlated import Camera, white_if_flat
+from gpdenoise.noise.models import as_parameter
+from gpdenoise.noise.stabilise import Blind, Stabiliser
+from gpdenoise.noise.transforms import Replace, by_position
+
+_SMOOTHING = 1.5  # cells
+_TAILS = 3.5  # in std: the steps would take noise beyond this for detail
+_WHITE_TO_GRAINY = (0.25, 0.5)  # the log power at 1/8 of a cycle per pixel, over that at 1/2
+_OVERRULED = 0.35  # at a strength of e to this power, the blind estimate has a third of its say
+
+
+@dataclass(frozen=True, eq=False)
+class Local(Camera):
+    """Noise that may vary with place, level and direction, as nearly all real noise does.
+
+    A network reads it afresh around every pixel of the image that is denoised, and `strength`
+    scales what it finds. `levels`, `std` and `grain` sum up the image that was measured, as in
+    `Camera`, and are what `draw` imitates. `ceiling` is the most grain in luma, at each of
+    `levels`, that is taken for noise and not for texture.
+    """
+
+    kind = "local"
+    recorded = (*Camera.recorded, "ceiling", "strength")
+    optional = ("strength",)
+    ceiling: Array
+    strength: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        ceiling = np.atleast_1d(as_parameter("ceiling", np.array(self.ceiling)))
+        if ceiling.shape != self.levels.shape or not ceiling.all():
+            raise ValueError(f"ceiling is {self.ceiling!r}; give a positive number for each level")
+        if not isinstance(strength := as_parameter("strength", self.strength), float):
+            raise ValueError(f"strength is {self.strength!r}; give one number")
+        object.__setattr__(self, "ceiling", ceiling)
+        object.__setattr__(self, "strength", strength)
+
+    @property
+    def is_read_blind(self) -> bool:
+        return True
+
+    def scaled(self, strength: float) -> Self:
+        return replace(super().scaled(strength), strength=self.strength * strength)
+
+    def stabilise(self, tile: Stabiliser) -> None:
+        if not self.sigma * self.strength:
+            return Camera(self.levels, 0 * self.std, self.grain).stabilise(tile)
+        self._check(len(tile.pixels))
+        tile.to_planes(np.full(len(self.std), self.sigma))
+        reading = blind.read(tile.values)
+        # As logarithms of std: what the network found, and how far that is overruled.
+        found = gaussian_filter(reading.noise, _SMOOTHING, axes=(1, 2), truncate=3) / 2
+        push = np.full_like(found, np.log(self.strength))
+        push[0] -= self._excess(tile.pixels, found[0], reading.octaves[:, 0])
+        sigma = enlarged(np.exp(found + push, dtype=np.float64), tile.values.shape)
+        reach = enlarged(_TAILS * np.exp(abs(push) - push.clip(max=0)), sigma.shape)
+        removed = reading.removed / sigma
+        tails = removed - removed.clip(-reach, reach)
+        tile.apply(Replace(tile.values - tails * sigma))
+        tile.apply(by_position(tile.values, sigma))
+        tile.grain[:] = list(map(white_if_flat, self.grain))
+        scale, trust = 2 * (found + push), np.exp(-((push / _OVERRULED) ** 2))
+        removed -= tails
+        # Noise has no mean. Without this, a bias too small for the training loss shifts the hue.
+        removed -= enlarged(averaged(averaged(pooled(removed), 11), 11), sigma.shape)
+        tile.blind = Blind(tile.values - removed, reading.error - scale, scale, trust)
+
+    def _excess(self, pixels: Array, found: Floats, octaves: Floats) -> Array:
+        """By how much luma's grain passes the ceiling. Texture is never white, so white may."""
+        level = averaged(pooled(pixels).mean(0), 3)
+        excess = found + np.log(np.interp(level, self.levels, 1 / self.ceiling))
+        tilt = averaged(octaves[1] - octaves[-1], 9)
+        return excess.clip(0) * np.interp(tilt, _WHITE_TO_GRAINY, (0, 1))

@@ -1,0 +1,149 @@
+"""Train networks that share a diet, for a set time, on a GPU if there is one."""
+
+import time
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gpdenoise.atomic import written_whole
+from training.muon import Muon
+from training.pool import CHANNELS, Sampler, Supply, stacked
+from training.unet import Block
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+_RATE = 0.004
+# Muon's weights settle at a gain near 3 √(rate / decay). Above 2, activations blow up with depth.
+_DECAY = 0.03
+_WARM_UP, _AVERAGED = 100, 300  # steps
+_CROPS = {"cpu": 4, "cuda": 24}  # in a step, for each number of channels
+_VALIDATION_CROPS = 64
+_FIRST_SAMPLES = 400
+_USES = 8  # of a sample, at least: on a processor, simulators must leave time for learning
+_REPORTS = 12
+
+# From a batch for each number of channels: the loss, and then the decibels removed from each batch.
+Loss = Callable[[nn.Module, list[list[Tensor]]], tuple[Tensor, ...]]
+
+
+class Course(NamedTuple):
+    sampler: Callable[[Path, bool], Sampler]  # from the photos, and whether it is for validation
+    side: int  # of the crops that a network sees
+    loss: Loss
+    networks: dict[str, tuple[Callable[[], nn.Module], int]]  # with its steps in each round
+
+
+def trained(network: nn.Module, folder: Path, name: str) -> nn.Module:
+    network.load_state_dict(torch.load(folder / f"{name}.pt", map_location="cpu"))
+    return network.eval()
+
+
+def mixed_precision() -> torch.autocast:
+    native = DEVICE == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast(DEVICE, torch.bfloat16, enabled=native, cache_enabled=False)
+
+
+class Learner:
+    """A network, its optimisers, and a running average of its weights."""
+
+    def __init__(self, network: nn.Module, loss: Loss, batches: list[list[Tensor]]) -> None:
+        self._network, self._loss = network.to(DEVICE).train(), loss
+        self.average, self.steps = deepcopy(network).eval(), 0
+        self._batches = [[tensor.contiguous() for tensor in batch] for batch in batches]
+        self._rates = torch.zeros(2, device=DEVICE)
+        weights = dict(network.named_parameters())
+        inner = [weights.pop(n) for n, x in list(weights.items()) if "trunk" in n and x.ndim == 2]
+        self._muon = Muon(inner, self._rates[0], _DECAY)
+        self._adam = torch.optim.AdamW(
+            weights.values(),
+            self._rates[1],
+            (0.9, 0.99),
+            weight_decay=_DECAY,
+            fused=True,
+            capturable=DEVICE == "cuda",
+        )
+        self._shares = torch.tensor([1, 0.25], device=DEVICE)
+        self._run = self._recorded() if DEVICE == "cuda" else self._step
+
+    def learn(self, batches: list[list[Tensor]], share: float) -> None:
+        """One step, at this share of the full rate."""
+        self.steps += 1
+        for kept, batch in zip(self._batches, batches, strict=True):
+            torch._foreach_copy_(kept, batch)
+        torch.mul(self._shares, _RATE * min(share, self.steps / _WARM_UP), out=self._rates)
+        self._run()
+
+    def _step(self) -> None:
+        self._network.zero_grad()
+        self._loss(self._network, self._batches)[0].backward()
+        weights = list(self._network.parameters())
+        torch.nn.utils.clip_grad_norm_(weights, 1.0)
+        for weight in weights:
+            weight.grad.nan_to_num_(0, 0, 0)  # one wild crop must not end the run
+        self._muon.step()
+        self._adam.step()
+        with torch.no_grad():
+            torch._foreach_lerp_(list(self.average.parameters()), weights, 1 / _AVERAGED)
+
+    def _recorded(self) -> Callable[[], None]:
+        """The step as a CUDA graph: launching its kernels one by one takes longer than they do."""
+        for module in self._network.modules():
+            if isinstance(module, Block):
+                module.compile(dynamic=False)
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                self._step()
+        torch.cuda.synchronize()
+        with torch.cuda.graph(graph, stream=stream):
+            self._step()
+        return graph.replay
+
+
+def train(
+    course: Course, data: Path, folder: Path, minutes: float, processes: int, seed: int
+) -> Iterator[str]:
+    """Start from any weights in `folder`, and save there. Yields a line at each saving."""
+    torch.manual_seed(seed)
+    torch.backends.cudnn.benchmark = True
+    torch._dynamo.config.recompile_limit = 64
+    end = time.monotonic() + 60 * minutes
+    supply = Supply(partial(course.sampler, data, False), seed, processes, DEVICE)
+    held_back, rng = course.sampler(data, True), np.random.default_rng(0)
+    validation = [
+        [torch.from_numpy(x).to(DEVICE) for x in stacked(held_back, rng, n, _VALIDATION_CROPS)]
+        for n in CHANNELS
+    ]
+
+    def batches() -> list[list[Tensor]]:
+        return [pool.batch(rng, _CROPS[DEVICE], course.side) for pool in supply.pools.values()]
+
+    supply.restock(_FIRST_SAMPLES, _FIRST_SAMPLES)
+    learners = {}
+    for name, (make, _) in course.networks.items():
+        network = trained(make(), folder, name) if (folder / f"{name}.pt").exists() else make()
+        learners[name] = Learner(network, course.loss, batches())
+
+    start = time.monotonic()
+    for until in np.linspace(start, end, _REPORTS + 1)[1:]:
+        while (now := time.monotonic()) < until:
+            used = _CROPS[DEVICE] * max(learner.steps for learner in learners.values())
+            supply.restock(0, _FIRST_SAMPLES + used // _USES)
+            for name, (_, steps) in course.networks.items():
+                for _ in range(steps):
+                    learners[name].learn(batches(), min((end - now) / (end - start) / 0.85, 1))
+        for name, learner in learners.items():
+            with torch.no_grad():
+                _, grey, colour = course.loss(learner.average, validation)
+            with written_whole(folder / f"{name}.pt", overwrite=True) as path:
+                torch.save({n: x.half() for n, x in learner.average.state_dict().items()}, path)
+            yield (
+                f"{name}: {now - start:.0f} s, {learner.steps} steps, {supply.pools[1].made} "
+                f"samples of each kind; removes {grey:.3f} dB in grey, {colour:.3f} in colour"
+            )

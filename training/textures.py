@@ -1,0 +1,54 @@
+"""Fine, even textures, which are the easiest to take for noise. Each has about unit variance."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy import fft
+from scipy.ndimage import gaussian_filter, maximum_filter
+from scipy.spatial import KDTree
+
+from gpdenoise.arrays import Array
+from gpdenoise.fitting.synthetic import log_uniform
+from gpdenoise.grain import radial_frequency
+
+
+def clouds(rng: Generator, side: int, size: float, roughness: float = 2) -> Array:
+    """A random field, whose features are about `size` pixels across."""
+    frequency = radial_frequency((side, side))[:, : side // 2 + 1]
+    spectrum = fft.rfft2(rng.standard_normal((side, side), np.float32))
+    field = fft.irfft2(spectrum * (1 + (2 * size * frequency) ** 2) ** -(roughness / 2 + 0.5))
+    return (field - field.mean()) / field.std()
+
+
+def _packed(rng: Generator, side: int) -> Array:
+    """Grains or cells that touch but do not overlap."""
+    size = log_uniform(rng, 0.7, 3)
+    field = gaussian_filter(rng.standard_normal((side, side)), size)
+    centres = np.argwhere(field == maximum_filter(field, 3))
+    pixels = np.indices((side, side)).reshape(2, -1).T
+    distance, nearest = KDTree(centres + rng.uniform(-0.5, 0.5, centres.shape)).query(pixels, 2)
+    depth = np.minimum(np.diff(distance)[:, 0], size * rng.uniform(1, 4))
+    shade = rng.lognormal(0, rng.uniform(0, 0.4), len(centres))[nearest[:, 0]]
+    return (depth * shade).reshape(side, side) * rng.choice([1, 1, -1])
+
+
+def _relief(rng: Generator, side: int) -> Array:
+    """Plaster, paper or skin, lit from one side."""
+    height = clouds(rng, side, log_uniform(rng, 3, 14), rng.uniform(2, 4))
+    height = np.tanh(rng.uniform(0.3, 2) * (height + rng.normal()))
+    return np.tensordot(rng.normal(size=2), np.gradient(height), 1)
+
+
+def _weave(rng: Generator, side: int) -> Array:
+    """Cloth, a lattice or fringes."""
+    y, x = np.indices((side, side)) + rng.uniform(0, 2.5) * clouds(rng, side, 50, 4)
+    period, angle = log_uniform(rng, 2.6, 12), rng.uniform(0, np.pi)
+    angles = angle + np.array([[0], [0, np.pi / 2], [0, np.pi / 3, -np.pi / 3]][rng.integers(3)])
+    waves = sum(np.cos(2 * np.pi / period * (y * np.cos(a) + x * np.sin(a))) for a in angles)
+    return waves * np.exp(rng.uniform(0, 0.5) * clouds(rng, side, 8))
+
+
+def texture(rng: Generator, side: int) -> Array:
+    """One of any kind, over all of the picture or a part of it."""
+    field = (_packed, _relief, _weave)[rng.choice(3, p=(0.4, 0.35, 0.25))](rng, side)
+    cover = (3 * clouds(rng, side, 70, 4) + rng.uniform(-2, 8)).clip(0, 1)
+    return cover * (field - field.mean()) / (field.std() + 1e-9)
