@@ -11,7 +11,7 @@ from scipy.special import ndtr
 from skimage import data
 
 from gpdenoise import denoise, estimate_noise, posterior
-from gpdenoise.engine.screening import peaks, screen, surroundings
+from gpdenoise.engine.screening import peaks, screen, screen_series, surroundings
 
 REAL = Path(__file__).parents[2] / "shared/data/real/no-reference"
 SIDE = 192
@@ -87,6 +87,14 @@ def test_sentinels_come_back_and_count_as_missing(value, where, rng):
     beside = surroundings.grown(~kept, 2) & kept
     assert rms((result.mean - SCENE)[beside]) < 2
     assert rms((result.mean - SCENE)[kept]) < 1.3
+
+
+def test_masks_in_a_list_of_arrays_are_kept(rng):
+    mask = RADIUS[80:112, 80:112] < 3
+    planes = [np.ma.array(np.where(mask, 150, rng.normal(100, 9, mask.shape)), mask=mask)] * 2
+    result = fast(planes, sigma=9)
+    assert np.array_equal(result.mask, [mask, mask])
+    assert (result.data[:, mask] == 150).all()
 
 
 def test_several_sentinels_are_all_held(rng):
@@ -202,6 +210,20 @@ def test_hot_and_cold_pixels_go(density, heights, sign, rng):
     replaced = screened(image).replaced
     assert replaced[bad].mean() > 0.95
     assert replaced[~bad].sum() <= 0.1 * bad.sum()
+
+
+def test_faint_hot_pixels_go_from_a_film_whose_stars_and_flashes_stay(rng):
+    field, centres = stars(rng, 20, 1.5, (20, 200))
+    hot = strewn(rng, 0.001) & (gaussian_filter(field, 2) < 0.01)
+    film = rng.normal(SCENE + field + 60 * hot, 10, (24, SIDE, SIDE))
+    film[5] += stars(rng, 10, 1.5, (200, 400))[0]
+    replaced = np.mean([tile.replaced for tile in screen_series(film[:, None], "auto")], 0)
+    assert untouched(film[0])
+    assert replaced[hot].mean() > 0.9
+    assert not replaced[centres].any()
+    assert not replaced[~surroundings.grown(hot)].any()
+    part, wanted = np.s_[..., :64, :64], (SCENE + field)[:64, :64]
+    assert np.median(abs(fast(film[part], sigma=10, axes="TYX") - wanted)[:, hot[part]]) < 3
 
 
 @pytest.mark.parametrize("fwhm", [1, 1.3, 2, 4])

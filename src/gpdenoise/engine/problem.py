@@ -17,7 +17,7 @@ from gpdenoise.engine.jobs import Job, Plane, rounds
 from gpdenoise.engine.pipeline import Pipeline, Solved, read_pixels
 from gpdenoise.engine.progress import Progress, shares, unreported
 from gpdenoise.engine.regions import Region
-from gpdenoise.engine.screening import screen
+from gpdenoise.engine.screening import screen_series
 from gpdenoise.engine.series import Stack, solve_series
 from gpdenoise.engine.tally import Tally
 from gpdenoise.engine.threads import run_all
@@ -120,10 +120,8 @@ class Problem:
 
         def work(job: Job) -> dict[Plane, Tally]:
             tile, tallies = job.tile, {}
-            screened = [
-                screen(read_pixels(source[plane][:, *tile.window]), self.outliers)
-                for plane in job.weights
-            ]
+            frames = (read_pixels(source[plane][:, *tile.window]) for plane in job.weights)
+            screened = screen_series(frames, self.outliers)
             stack = Stack(job.shape, self.grid.across, [own.pixels for own in screened])
             planes = zip(job.weights.items(), screened, strict=True)
             for ((plane, weight), own), result in zip(

@@ -9,7 +9,7 @@ from gpdenoise.arrays import Array
 from gpdenoise.engine.axes import Axes
 from gpdenoise.engine.pipeline import read_pixels
 from gpdenoise.engine.regions import Region, shape_of
-from gpdenoise.engine.screening import screen
+from gpdenoise.engine.screening import screen, screen_series
 from gpdenoise.report.evidence import lasting
 from gpdenoise.report.excerpts import AXIS_NAMES, Denoised
 
@@ -46,7 +46,7 @@ def trace_of(image: Denoised, outliers: str) -> Trace | None:
     before, after = (
         _planes(axes, region, part) for part in (image.values[region], image.result(region).mean)
     )
-    seen = np.array([screen(plane, outliers).pixels for plane in before])
+    seen = np.array([tile.pixels for tile in screen_series(before, outliers)])
     known = np.isfinite(seen + after).all((0, 1))
     if not known.any():
         return None

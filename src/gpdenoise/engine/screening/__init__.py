@@ -1,5 +1,6 @@
 """Take out of a tile whatever is neither signal nor noise, and put back what must be kept."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,18 @@ from gpdenoise.engine.screening.blanks import blanks
 from gpdenoise.engine.screening.impulses import impulses
 from gpdenoise.engine.screening.sentinels import sentinels
 from gpdenoise.engine.screening.specks import impossible_specks, narrow_specks
-from gpdenoise.engine.screening.surroundings import interpolated
+from gpdenoise.engine.screening.surroundings import (
+    Places,
+    around,
+    interpolated,
+    median,
+    places_of,
+    ring,
+)
 from gpdenoise.engine.screening.wild import wild_pixels
 
 POLICIES = ("auto", "keep", "remove")
+_FEWEST_FRAMES = 6
 _LEAST_SIDE = 8  # a narrower tile says too little of what is usual
 
 
@@ -50,6 +59,26 @@ def screen(pixels: Array, outliers: str) -> Screened:
     if outliers == "remove":
         tile = _replacing(tile, np.array(list(map(narrow_specks, tile.pixels))))
     return tile
+
+
+def screen_series(frames: Iterable[Array], outliers: str) -> list[Screened]:
+    """Each frame, and then their mean, in which fainter hot and cold pixels stand out."""
+    tiles = [screen(frame, outliers) for frame in frames]
+    is_small = len(tiles) < _FEWEST_FRAMES or min(tiles[0].replaced.shape) < _LEAST_SIDE
+    if outliers == "keep" or is_small:
+        return tiles
+    with np.errstate(invalid="ignore", over="ignore"):
+        fixed = impossible_specks(sum(tile.pixels for tile in tiles) / np.float64(len(tiles)))
+    for sample, mask in enumerate(fixed):
+        if mask.any():
+            mask[mask] = _persist([tile.given[sample] for tile in tiles], places_of(mask))
+    return [_replacing(tile, fixed) for tile in tiles]
+
+
+def _persist(planes: list[Array], places: Places) -> Array:
+    """Whether each pixel is nearly always on one side of its neighbours, as no flash is."""
+    sides = [np.sign(plane[places] - median(around(plane, places, ring(1, 1)))) for plane in planes]
+    return np.asarray(np.abs(np.mean(sides, 0)) > 0.6)
 
 
 def _holding(tile: Screened, where: Array) -> Screened:

@@ -63,8 +63,10 @@ def find_peaks(plane: Array, least: float, most: float | None) -> Peaks | None:
     if not np.any(np.abs(relief[places]) > 0.7 * least * noise):
         return None
     sign, near = np.sign(relief[places]), around(plane, places, GROUND)
+    slope = _slope(near)
+    near -= slope @ GROUND.T
     ground, spread = level_and_spread(near)
-    sides = (around(plane, places, SIDES) - ground[:, None]).reshape(-1, 2, 2)
+    sides = (around(plane, places, SIDES) - slope @ SIDES.T - ground[:, None]).reshape(-1, 2, 2)
     # At the border, the side that is there stands for the other.
     sides = np.where(np.isnan(sides), sides[..., ::-1], sides) * sign[:, None, None]
     # Where most of the ground ties, its least step stands for its spread.
@@ -75,6 +77,17 @@ def find_peaks(plane: Array, least: float, most: float | None) -> Peaks | None:
     if not np.any(kept & (height > least * noise)):
         return None
     return Peaks(y, x, sign, height, noise, sides, ground).only(kept)
+
+
+def _slope(near: Array) -> Array:
+    """(place, axis): that of the ground, where a plane fits it. It is no noise."""
+    # `GROUND` reversed is the other side.
+    across, far = near - near[:, ::-1], GROUND > 1
+    along = [far[:, axis] & (np.abs(GROUND[:, 1 - axis]) < 2) for axis in (0, 1)]
+    slopes = [median(across[:, a] / (2 * GROUND[a, axis])) for axis, a in enumerate(along)]
+    slope = np.nan_to_num(np.transpose(slopes))
+    level, sloping = (level_and_spread(x)[1] for x in (near, near - slope @ GROUND.T))
+    return np.asarray(slope * (sloping < 0.75 * level)[:, None])
 
 
 def by_cell(sampled: Array) -> Array:

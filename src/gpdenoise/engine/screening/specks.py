@@ -125,7 +125,7 @@ def _tallest_jump(plane: Array, ignored: Array, specks: int) -> float:
     known = np.where(ignored | np.isinf(plane), np.nan, plane)
     jumps = np.abs(np.diff(np.diff(known, axis=0), axis=1))
     jumps = np.fmax(jumps, 0)
-    rank = max(_FEWEST_JUMPS, specks // 2)
+    rank = max(_FEWEST_JUMPS, specks)
     sampled = np.sort(jumps.ravel()[::7])
     places = places_of(jumps > sampled[max(len(sampled) - 4 * rank, 0)])
     near = around(plane, places, _BLOCK)
