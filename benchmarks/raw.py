@@ -7,7 +7,8 @@ import struct
 import subprocess
 import tempfile
 import time
-from itertools import product
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from PIL import Image
 
 import gpdenoise
 from benchmarks import sensor
-from benchmarks.locations import DOCS, argument_parser
+from benchmarks.locations import DOCS, RUNS, argument_parser
 from benchmarks.scoring import centre_crop, psnr, read_set
 from benchmarks.tables import replace_table
 from gpdenoise.api.denoising import Request
@@ -24,10 +25,10 @@ from gpdenoise.api.mosaics import pose_mosaic
 from gpdenoise.cli import main as command
 from gpdenoise.engine import sites
 
-PAGE = DOCS / "guides" / "raw.md"
+PAGE, PICTURE, SHOWN = DOCS / "guides" / "raw.md", RUNS / "raw.jpg", (1, 4, 9)
 ELECTRONS = (60, 300, 1500)
 SIDE, ACROSS, BORDER = 264, 4, 8
-MODES, STRENGTHS = {"non-local means": 0, "wavelets": 1}, (0.35, 0.5, 0.7, 1, 1.4, 2)
+MODES, STRENGTH, STEP = {"non-local means": 0, "wavelets": 1}, 0.25, 2**0.5
 HISTORY = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
 <rdf:Description xmlns:darktable="http://darktable.sf.net/" darktable:xmp_version="5"
@@ -93,42 +94,72 @@ def in_darktable(frame: np.ndarray, electrons: float = 1, mode: int = 0, strengt
         return tifffile.imread(result) / 257
 
 
-def best_of_darktable(noisy: np.ndarray, reference: np.ndarray, electrons: float) -> float:
-    scores = {
-        (name, strength): score(reference, in_darktable(noisy, electrons, mode, strength))
-        for (name, mode), strength in product(MODES.items(), STRENGTHS)
-    }
-    print(electrons, {setting: round(found, 2) for setting, found in scores.items()})
-    return max(scores.values())
+def best_of_darktable(noisy: np.ndarray, reference: np.ndarray, electrons: float) -> np.ndarray:
+    """Of either mode, at the strength that scores more than those on both sides of it."""
+    peaks = []
+    for name, mode in MODES.items():
+        result = cache(
+            lambda n, mode=mode: in_darktable(noisy, electrons, mode, STRENGTH * STEP**n)
+        )
+        at, best = None, 0
+        while at != best:
+            at, best = (
+                best,
+                max((best, best - 1, best + 1), key=lambda n: score(reference, result(n))),
+            )
+        print(f"{electrons} electrons, {name}: strength {STRENGTH * STEP**best:.2f}")
+        peaks.append(result(best))
+    return max(peaks, key=partial(score, reference))
 
 
-def quality(pictures: list[np.ndarray], pattern: str, with_darktable: bool) -> dict[str, list[str]]:
-    cleans, rows = [sensor.mosaic(picture, pattern) for picture in pictures], {}
-    references = sensor.developed(sheet(cleans), pattern), sheet(pictures)
-    its_reference = in_darktable(sheet(cleans)) if with_darktable else None
-    for electrons in ELECTRONS:
-        noisy = [sensor.exposed(clean, electrons, seed) for seed, clean in enumerate(cleans)]
-        ours = sheet([together(frame, pattern) for frame in noisy])
-        plain = sensor.developed(sheet(noisy), pattern)
+class Shots:
+    """The pictures through one sensor, at each light level, and their results. All are sheets."""
+
+    def __init__(self, pictures: list[np.ndarray], pattern: str) -> None:
+        cleans = [sensor.mosaic(picture, pattern) for picture in pictures]
+        self.pattern, self.original, self.clean = pattern, sheet(pictures), sheet(cleans)
+        self.noisy = {
+            electrons: sheet([sensor.exposed(each, electrons, n) for n, each in enumerate(cleans)])
+            for electrons in ELECTRONS
+        }
+        self.ours = {n: each_of(noisy, together, pattern) for n, noisy in self.noisy.items()}
+
+
+def each_of(whole: np.ndarray, denoiser: Callable[..., np.ndarray], *arguments: str) -> np.ndarray:
+    return sheet([denoiser(part, *arguments) for part in cut(whole)])
+
+
+def through_libraw(shots: Shots) -> dict[str, list[str]]:
+    developed, rows = partial(sensor.developed, pattern=shots.pattern), {}
+    references = developed(shots.clean), shots.original
+    for electrons, noisy in shots.noisy.items():
         results = {
-            "no denoising": plain,
-            "developed, then denoised": sheet(list(map(gpdenoise.denoise, cut(plain)))),
-            "sites denoised apart": sensor.developed(
-                sheet([apart(frame, pattern) for frame in noisy]), pattern
-            ),
-            "**gpdenoise**": sensor.developed(ours, pattern),
+            "no denoising": developed(noisy),
+            "developed, then denoised": each_of(developed(noisy), gpdenoise.denoise),
+            "sites denoised apart": developed(each_of(noisy, apart, shots.pattern)),
+            "**gpdenoise**": developed(shots.ours[electrons]),
         }
         for name, result in results.items():
             cell = "{:.2f} ({:.2f})".format(*(score(each, result) for each in references))
-            rows.setdefault(f"LibRaw | {name}", []).append(cell)
-        if its_reference is not None:
-            found = {
-                "no denoising": score(its_reference, in_darktable(sheet(noisy))),
-                "its profiled denoise": best_of_darktable(sheet(noisy), its_reference, electrons),
-                "**gpdenoise**": score(its_reference, in_darktable(ours)),
-            }
-            for name, value in found.items():
-                rows.setdefault(f"darktable | {name}", []).append(f"{value:.2f}")
+            rows.setdefault(name, []).append(cell)
+    return rows
+
+
+def through_darktable(shots: Shots) -> dict[str, list[str]]:
+    """It also draws some crops side by side: noisy, its own, ours and noiseless."""
+    reference, rows = in_darktable(shots.clean), {}
+    for electrons, noisy in shots.noisy.items():
+        results = {
+            "no denoising": in_darktable(noisy),
+            "its profiled denoise": best_of_darktable(noisy, reference, electrons),
+            "**gpdenoise**": in_darktable(shots.ours[electrons]),
+        }
+        for name, result in results.items():
+            rows.setdefault(name, []).append(f"{score(reference, result):.2f}")
+        if electrons == ELECTRONS[1]:
+            crops = [cut(whole)[n] for n in SHOWN for whole in (*results.values(), reference)]
+            RUNS.mkdir(exist_ok=True)
+            Image.fromarray(sheet(crops).round().astype(np.uint8)).save(PICTURE, quality=92)
     return rows
 
 
@@ -153,9 +184,16 @@ def speed(pictures: list[np.ndarray], megapixels: float) -> list[list[str]]:
     return rows
 
 
+COMPARISONS = {
+    "bayer": (sensor.BAYER, through_libraw),
+    "darktable": (sensor.BAYER, through_darktable),
+    "xtrans": (sensor.XTRANS, through_libraw),
+}
+
+
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("parts", nargs="+", choices=["bayer", "xtrans", "speed"])
+    parser.add_argument("parts", nargs="+", choices=[*COMPARISONS, "speed"])
     parser.add_argument("--megapixels", type=float, default=24)
     arguments = parser.parse_args()
     sets = (
@@ -163,10 +201,11 @@ def main() -> None:
         read_set(arguments.data / "test/mcmaster")[::5],
     )
     pictures = [centre_crop(picture, SIDE) for pictures in sets for picture in pictures]
-    header = ["converter", "method", *(f"{n} electrons" for n in ELECTRONS)]
-    for part, pattern in (("bayer", sensor.BAYER), ("xtrans", sensor.XTRANS)):
+    header = ["method", *(f"{n} electrons" for n in ELECTRONS)]
+    shots = cache(partial(Shots, pictures))
+    for part, (pattern, compare) in COMPARISONS.items():
         if part in arguments.parts:
-            rows = quality(pictures, pattern, with_darktable=part == "bayer")
+            rows = compare(shots(pattern))
             replace_table(PAGE, part, header, ([name, *cells] for name, cells in rows.items()))
     if "speed" in arguments.parts:
         replace_table(PAGE, "speed", ["file", "CPU seconds"], speed(pictures, arguments.megapixels))

@@ -25,8 +25,7 @@ def read(path: Path, stream_above: float = math.inf) -> Document:
         found = dict(file.scenes)
         scenes = [_scene(*item) for item in found.items()]
         document = document_of(opened, scenes, stream_above, file.metadata())
-        names = {entry.name for entry in file.attachment_directory} - {"TimeStamps"}
-        if names:
+        if names := {part.attachment_entry.name for part in _attachments(file)} - {"TimeStamps"}:
             document.drop(f"the attachments ({', '.join(sorted(names))})")
         if any(image.is_pyramid for image in found.values()):
             document.drop("the pyramid levels")
@@ -38,6 +37,11 @@ def read(path: Path, stream_above: float = math.inf) -> Document:
 stream = read
 
 
+def _attachments(file: CziFile) -> list[Any]:
+    """The library logs a warning if it is asked for them and there are none."""
+    return list(file.attachments()) if file.header.attachment_directory_position else []
+
+
 def _check_whole(file: CziFile) -> None:
     header = file.header
     if any(entry.file_part for entry in file.subblock_directory):
@@ -47,7 +51,7 @@ def _check_whole(file: CziFile) -> None:
         (header.directory_position, header.metadata_position, header.attachment_directory_position),
     ):
         check_length(start + _SEGMENT_HEADER + CziSegment(file, start).used_size, file.filesize)
-    for part in (*file.subblocks(), *file.attachments()):
+    for part in (*file.subblocks(), *_attachments(file)):
         check_length(part.data_offset + part.data_size, file.filesize)
 
 
