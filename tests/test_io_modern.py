@@ -201,6 +201,39 @@ def test_the_limit_is_checked_before_decoding(run, suffix, monkeypatch):
     assert "claims 3,072 pixels" in run(f"a.{suffix}", status=1).err
 
 
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_lossy_file_is_compressed_again_only_if_it_changed(run, suffix):
+    pixels, exif, name = np.dstack(noisy(3)).astype(np.uint8), Image.Exif(), f"a.{suffix}"
+    exif[Base.Orientation] = 6
+    if suffix == "heic":  # Its grid of tiles is an item that lies among the boxes.
+        file = pillow_heif.from_bytes("RGB", (96, 96), np.tile(pixels, (3, 3, 1)).tobytes())
+        file.save(name, quality=70, exif=exif.tobytes(), xmp=XMP, tile_size=64, thumbnails=[32])
+    elif suffix == "avif":
+        Image.fromarray(pixels).save(name, exif=exif, xmp=XMP, quality=90)
+    else:
+        save(name, pixels, distance=0.5, usecontainer=False)
+    for source, target in ((name, f"b.{suffix}"), (f"b.{suffix}", f"c.{suffix}")):
+        said = run(source, "-o", target, "--strength", "0").err
+        assert "as it was" in said and "dropped" not in said
+        assert "already made" in run(source, "-o", target, "--strength", "0").err
+    old, new = io.read(Path(name)), io.read(Path(f"c.{suffix}"))
+    assert_array_equal(new.images[0].pixels, old.images[0].pixels)
+    assert (new.metadata.exif, new.notes) == (old.metadata.exif, old.notes)
+    assert (new.metadata.xmp.count(b"key="), b'b="c"' in new.metadata.xmp) == (2, suffix != "jxl")
+    assert "as it was" not in run(name, "--sigma", "10").err
+
+
+@pytest.mark.skipif(not SAMPLES.exists(), reason="needs the samples")
+@pytest.mark.parametrize("name", ["sample.heif", "fox.avif", "candle.jxl"])
+def test_real_files_take_a_history_in_place(tmp_path, name):
+    old, history = io.read(SAMPLES / name), io.History("gpdenoise 1 model=a", "0" * 12)
+    io.write(tmp_path / name, replace(old, history=history))
+    new = io.read(tmp_path / name)
+    assert_array_equal(new.images[0].samples(), old.images[0].samples())
+    assert history.settings.encode() in new.metadata.xmp
+    assert (tmp_path / name).stat().st_size < (SAMPLES / name).stat().st_size + 4000
+
+
 @pytest.mark.skipif(not SAMPLES.exists(), reason="needs the samples")
 @pytest.mark.parametrize("name", ["sample.heif", "fox.avif", "candle.jxl"])
 def test_real_files_come_back_alike(tmp_path, name):

@@ -54,6 +54,8 @@ def read(path: Path) -> Document:
         options["level"] = _LOSSLESS
     coding = Coding(options, (info["primaries"], info["transfer"]))
     document.images = [shared.image_of(samples, info["bitspersample"], coding)]
+    if "level" not in options:
+        shared.remember(document, data, xmp)
     return document
 
 
@@ -70,6 +72,9 @@ def _cropped(samples: Array, properties: dict[bytes, bytes]) -> Array:
 
 
 def write(path: Path, document: Document) -> None:
+    if source := shared.unchanged(document):
+        path.write_bytes(items.with_metadata(source.data, None, source.xmp))
+        return
     (image,), metadata = document.images, shared.metadata_to_write(document)
     samples, bits = shared.at_most(shared.upright(image, document), image, 12, document)
     defaults = dict(zip(("primaries", "transfer"), shared.SRGB, strict=True), level=_QUALITY)

@@ -13,7 +13,7 @@ from gpdenoise.io.document import Document, Metadata
 from gpdenoise.io.errors import ANIMATION, FileError, check_size
 from gpdenoise.io.extras import HEIC
 from gpdenoise.io.image import Image
-from gpdenoise.io.modern import shared
+from gpdenoise.io.modern import items, shared
 from gpdenoise.io.modern.shared import Coding, comments, export
 
 __all__ = ["comments", "export", "read", "write"]
@@ -40,7 +40,7 @@ def read(path: Path) -> Document:
     kinds = dict(boxes(data)).keys()
     if b"moov" in kinds:
         raise FileError(ANIMATION)
-    if kinds - {b"ftyp", b"meta", b"mdat", b"free"}:
+    if has_trailer := kinds - {b"ftyp", b"meta", b"mdat", b"free"}:
         document.drop("what follows the picture (video or a maker's data)")
     file = pillow_heif.open_heif(BytesIO(data), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     check_size(sum(each.size[0] * each.size[1] for each in file))
@@ -59,7 +59,13 @@ def read(path: Path) -> Document:
         samples = np.asarray(each)[:, : each.size[0]]
         image = shared.image_of(samples, info["bit_depth"], Coding(options, colours or shared.SRGB))
         document.images.append(replace(image, is_premultiplied=each.premultiplied_alpha))
+    if not (_is_lossless(file.info) or has_trailer):  # A trailer's offsets would be outdated.
+        shared.remember(document, data, file.info.get("xmp"))
     return document
+
+
+def _is_lossless(info: dict[str, Any]) -> bool:
+    return info.get("nclx_profile", {}).get("matrix_coefficients") == _IDENTITY
 
 
 def _as_options(metadata: Metadata) -> dict[str, Any]:
@@ -68,15 +74,17 @@ def _as_options(metadata: Metadata) -> dict[str, Any]:
 
 
 def write(path: Path, document: Document) -> None:
+    if source := shared.unchanged(document):
+        path.write_bytes(items.with_metadata(source.data, None, source.xmp))
+        return
     file = pillow_heif.HeifFile()
     for image in document.images:
         _add(file, image, document)
     first = file[0].info
     first |= _as_options(shared.metadata_to_write(document))
-    is_lossless = first.get("nclx_profile", {}).get("matrix_coefficients") == _IDENTITY
     file.save(
         path,
-        quality=_LOSSLESS if is_lossless else _QUALITY,
+        quality=_LOSSLESS if _is_lossless(first) else _QUALITY,
         chroma=first.get("chroma", 420),
         enc_params={"preset": "fast"},
         primary_index=0,

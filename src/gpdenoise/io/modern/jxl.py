@@ -20,13 +20,16 @@ __all__ = ["comments", "export", "read", "write"]
 _DISTANCE = 0.5  # half of what is called visually lossless
 _CODES = ("primaries", "transfer", "whitepoint", "gamma")
 _CODING = {b"JXL ", b"ftyp", b"jxll", b"jxlc", b"jxlp", b"jxli"}
-_NAMES = {b"jbrd": "the data that would restore the noisy JPEG", b"jhgm": "the gain map"}
+_JPEG = b"jbrd"
+_NAMES = {_JPEG: "the data that would restore the noisy JPEG", b"jhgm": "the gain map"}
+_BARE = b"\xff\x0a"  # starts a file with no boxes
+_CONTAINER = box(b"JXL ", b"\r\n\x87\n") + box(b"ftyp", b"jxl \0\0\0\0jxl ")
 _LARGEST_BOX = 2**26  # bytes, once it is decompressed
 
 
 def read(path: Path) -> Document:
     data, document = path.read_bytes(), Document(JXL)
-    found = {} if data.startswith(b"\xff\x0a") else dict(map(_unpacked, boxes(data)))
+    found = {} if data.startswith(_BARE) else dict(map(_unpacked, boxes(data)))
     info = imagecodecs.jpegxl_info(data)
     if info["frames"] > 1:
         raise FileError(ANIMATION)
@@ -44,13 +47,15 @@ def read(path: Path) -> Document:
     icc = None if is_named else info["iccprofile"]
     document.metadata = shared.metadata_of(icc, exif or None, found.get(b"xml "), document)
     options = (codes if is_named else {}) | (
-        {"distance": _DISTANCE} if info["xyb"] or b"jbrd" in found else {}
+        {"distance": _DISTANCE} if info["xyb"] or _JPEG in found else {}
     )
     colours = (codes.get("primaries", 1), codes["transfer"]) if is_named else shared.SRGB
     samples = imagecodecs.jpegxl_decode(data, numthreads=0)
     coding = Coding(options, colours, info["iccprofile"])
     image = shared.image_of(samples, info["bitspersample"], coding)
     document.images = [replace(image, is_premultiplied=_is_premultiplied(image))]
+    if "distance" in options:
+        shared.remember(document, data, found.get(b"xml "))
     return document
 
 
@@ -72,6 +77,11 @@ def _is_premultiplied(image: Image) -> bool:
 
 
 def write(path: Path, document: Document) -> None:
+    if source := shared.unchanged(document):
+        path.write_bytes(_with_metadata(source.data, {b"xml ": source.xmp}))
+        if not source.data.startswith(_BARE) and _JPEG in dict(boxes(source.data)):
+            document.drop(_NAMES[_JPEG])
+        return
     (image,), metadata = document.images, shared.metadata_to_write(document)
     as_stored = replace(image, is_premultiplied=False)
     data = imagecodecs.jpegxl_encode(
@@ -84,8 +94,14 @@ def write(path: Path, document: Document) -> None:
         numthreads=0,
         **image.native.options if image.native else {},
     )
-    parts = list(boxes(bytes(data)))
-    described = [(b"Exif", metadata.exif and bytes(4) + metadata.exif), (b"xml ", metadata.xmp)]
+    described = {b"Exif": metadata.exif and bytes(4) + metadata.exif, b"xml ": metadata.xmp}
+    path.write_bytes(_with_metadata(bytes(data), described))
+
+
+def _with_metadata(data: bytes, described: dict[bytes, bytes | None]) -> bytes:
+    """These boxes replace any of their kinds. A JPEG can be restored only with its own XMP."""
+    given = boxes(_CONTAINER + box(b"jxlc", data) if data.startswith(_BARE) else data)
+    parts = [part for part in given if _unpacked(part)[0] not in (*described, _JPEG)]
     at = next(i for i, (kind, _) in enumerate(parts) if kind in (b"jxlc", b"jxlp"))
-    parts[at:at] = [(kind, content) for kind, content in described if content]
-    path.write_bytes(b"".join(box(*part) for part in parts))
+    parts[at:at] = [(kind, content) for kind, content in described.items() if content]
+    return b"".join(box(*part) for part in parts)

@@ -10,9 +10,9 @@ import numpy as np
 
 from gpdenoise import io
 from gpdenoise.arrays import Array
-from gpdenoise.io.boxes import boxes
 from gpdenoise.io.document import Document, Format, Metadata
-from gpdenoise.io.image import Image, picture
+from gpdenoise.io.image import Image, bands, picture
+from gpdenoise.io.pillow import NOT_COMPRESSED_AGAIN
 from gpdenoise.io.thumbnails import clean_exif, clean_xmp
 from gpdenoise.io.upright import turned, without_orientation
 from gpdenoise.io.xmp import with_history
@@ -21,6 +21,16 @@ SRGB = (1, 13)
 _UNSPECIFIED = 2
 _P3, _DISPLAY_P3 = 11, 12  # JPEG XL has one code for both, and a white point apart
 _BT709_CURVES = (6, 14, 15)  # other codes for the curve whose first code is 1
+# In levels: the RMS and the largest change that any lossy encoding makes.
+_MEAN_CHANGE, _MOST_CHANGE, _FLOAT_LEVEL = 0.4, 3, 2**-10
+
+
+class Source(NamedTuple):
+    """A lossy file, its own XMP, and the pixels that it decodes to."""
+
+    data: bytes
+    xmp: bytes | None
+    pixels: list[Array]
 
 
 class Coding(NamedTuple):
@@ -32,11 +42,42 @@ class Coding(NamedTuple):
     """ITU-T H.273's codes for its primaries and its curve."""
     profile: bytes | None = None
     """An ICC profile that says the same, if the decoder gave one."""
+    source: Source | None = None
 
 
 def image_of(samples: Array, bits: int, coding: Coding) -> Image:
     is_odd = samples.dtype.kind == "u" and bits < 8 * samples.itemsize
     return replace(picture(samples), bits=bits if is_odd else None, native=coding)
+
+
+def remember(document: Document, data: bytes, xmp: bytes | None) -> None:
+    first, source = document.images[0], Source(data, xmp, [i.pixels for i in document.images])
+    document.images[0] = replace(first, native=first.native._replace(source=source))
+
+
+def unchanged(document: Document) -> Source | None:
+    """The lossy source, with the history, if compressing again would change more than we did."""
+    coding: Coding | None = document.images[0].native
+    if not coding or not (source := coding.source) or len(source.pixels) != len(document.images):
+        return None
+    pairs = zip(source.pixels, document.images, strict=True)
+    if not all(_is_near(old, image.pixels) for old, image in pairs):
+        return None
+    document.notes[:] = [note for note in document.notes if not note.startswith("dropped")]
+    document.note(NOT_COMPRESSED_AGAIN)
+    return source._replace(xmp=with_history(source.xmp, document.history))
+
+
+def _is_near(old: Array, new: Array) -> bool:
+    if (old.dtype, old.shape) != (new.dtype, new.shape):
+        return False
+    level, total = _FLOAT_LEVEL if old.dtype.kind == "f" else 1, 0.0
+    for band in bands(old):
+        change = np.abs(old[band].astype(np.float32) - new[band]) / level
+        total += float(np.square(change).sum())
+        if not change.max() <= _MOST_CHANGE:
+            return False
+    return total <= _MEAN_CHANGE**2 * old.size
 
 
 def metadata_of(
@@ -102,4 +143,4 @@ def _profile(colours: tuple[int, int], image: Image) -> bytes | None:
 
 def comments(path: Path) -> str:
     """The XMP lies in a box, uncompressed."""
-    return b"".join(content for _, content in boxes(path.read_bytes())).decode("latin-1")
+    return path.read_bytes().decode("latin-1")
