@@ -4,17 +4,19 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, minimum_filter
 
 from gpdenoise.arrays import Array, Floats
 from gpdenoise.cells import averaged, enlarged, pooled
 from gpdenoise.noise import blind
+from gpdenoise.noise.bands import bands
 from gpdenoise.noise.correlated import Camera, white_if_flat
 from gpdenoise.noise.models import as_parameter
 from gpdenoise.noise.stabilise import Blind, Stabiliser
 from gpdenoise.noise.transforms import Replace, by_position
 
 _SMOOTHING = 1.5  # cells
+_BIAS = 0.05  # in std, at most
 _TAILS = 3.5  # in std: the steps would take noise beyond this for detail
 _WHITE_TO_GRAINY = (0.25, 0.5)  # the log power at 1/8 of a cycle per pixel, over that at 1/2
 _OVERRULED = 0.35  # at a strength of e to this power, the blind estimate has a third of its say
@@ -59,9 +61,13 @@ class Local(Camera):
         self._check(len(tile.pixels))
         tile.to_planes(np.full(len(self.std), self.sigma))
         reading = blind.read(tile.values)
+        stripes = np.broadcast_arrays(*map(bands, tile.values, reading.removed, strict=True))
+        if np.any(stripes):
+            tile.apply(Replace(tile.values - min(self.strength, 1) * np.array(stripes)))
+            reading = blind.read(tile.values)
         # As logarithms of std: what the network found, and how far that is overruled.
         found = gaussian_filter(reading.noise, _SMOOTHING, axes=(1, 2), truncate=3) / 2
-        push = np.full_like(found, np.log(self.strength))
+        push = (np.log(self.strength) - _spill(tile.values, found)).astype(np.float32)
         push[0] -= self._excess(tile.pixels, found[0], reading.octaves[:, 0])
         sigma = enlarged(np.exp(found + push, dtype=np.float64), tile.values.shape)
         reach = enlarged(_TAILS * np.exp(abs(push) - push.clip(max=0)), sigma.shape)
@@ -71,9 +77,9 @@ class Local(Camera):
         tile.apply(by_position(tile.values, sigma))
         tile.grain[:] = list(map(white_if_flat, self.grain))
         scale, trust = 2 * (found + push), np.exp(-((push / _OVERRULED) ** 2))
-        removed -= tails
         # Noise has no mean. Without this, a bias too small for the training loss shifts the hue.
-        removed -= enlarged(averaged(averaged(pooled(removed), 11), 11), sigma.shape)
+        bias = averaged(averaged(pooled(reading.removed), 11), 11) / pooled(sigma)
+        removed -= tails + enlarged(bias.clip(-_BIAS, _BIAS), sigma.shape)
         tile.blind = Blind(tile.values - removed, reading.error - scale, scale, trust)
 
     def _excess(self, pixels: Array, found: Floats, octaves: Floats) -> Array:
@@ -82,3 +88,15 @@ class Local(Camera):
         excess = found + np.log(np.interp(level, self.levels, 1 / self.ceiling))
         tilt = averaged(octaves[1] - octaves[-1], 9)
         return excess.clip(0) * np.interp(tilt, _WHITE_TO_GRAINY, (0, 1))
+
+
+def _spill(planes: Array, found: Floats) -> Array:
+    """How far the network overstates quiet cells beside far louder ones, as in linear light."""
+    excess = found - minimum_filter(found, 15, axes=(1, 2)) - np.log(4)
+    if excess.max() <= 0:
+        return np.zeros_like(found)
+    steps = np.diff(planes, append=planes[..., -1:])
+    seen = 0.5 * np.log(np.maximum(pooled(steps * steps), 1e-300))
+    # Clipped cells are quiet too, but their mean is still to be found.
+    is_free = pooled((steps == 0) / 1) < 0.4
+    return np.minimum(excess, found - seen - np.log(2)).clip(0) * is_free

@@ -19,7 +19,7 @@ _WHITE: dict[str, type[NoiseModel]] = {
     model.kind: model for model in (Gaussian, PoissonGaussian, Rician)
 }
 # The most that `misfits` gives for simulated noise that does follow its law, on training images.
-_ALLOWED = (0.4, 0.35, 2.0, 3.0)
+_ALLOWED = (0.4, 0.5, 2.0, 0.1)
 
 
 def measure(image: Array, kind: str) -> NoiseModel:

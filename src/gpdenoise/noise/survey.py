@@ -8,6 +8,7 @@ from gpdenoise import grain
 from gpdenoise.arrays import Array
 from gpdenoise.cells import averaged, pooled
 from gpdenoise.noise import blind
+from gpdenoise.noise.bands import band_std
 from gpdenoise.noise.blocks import level_bins
 from gpdenoise.noise.models import NoiseModel
 from gpdenoise.noise.stabilise import Stabiliser
@@ -15,7 +16,6 @@ from gpdenoise.noise.stabilise import Stabiliser
 _SIDE = 112  # of a piece
 _PIECES = 9
 _TRIED = 4  # pieces that are looked at for each that is read
-_MEDIAN_SQUARE = 0.455  # of a standard normal number
 _UNEVEN = 3.5  # how far noise at one level varies with place, under a lens's shading
 _NEAR = 7  # cells, over which the network's variances are steady
 
@@ -29,7 +29,7 @@ class Survey(NamedTuple):
     nearby: Array  # (plane, cell): its logarithm, averaged over the neighbourhood
     octaves: Array  # (octave, plane, cell): its power round each, over its variance
     kurtosis: float  # of what the network removes from luma
-    banding: float  # the power of its means along rows or columns, over that of white noise
+    banding: float  # the std of the offsets of rows, or of columns
 
     def curves(self) -> tuple[Array, Array, Array]:
         """Levels, and each plane's std at those and its grain, as `Camera` takes them."""
@@ -90,7 +90,7 @@ def _with_data(piece: Array) -> Array:
 
 def survey(sample: list[Array], law: NoiseModel | None = None) -> Survey:
     """In the image's own units, or in those in which the noise of `law` would be one."""
-    columns, tails, bands = [], [], []
+    columns, tails, stripes = [], [], []
     samples = np.concatenate([piece.reshape(len(piece), -1) for piece in sample], 1)
     low, high = (bound(samples, 1)[:, None, None] for bound in (np.nanmin, np.nanmax))
     for piece in sample:
@@ -111,7 +111,7 @@ def survey(sample: list[Array], law: NoiseModel | None = None) -> Survey:
         columns.append([values[..., kept] for values in maps])
         luma = reading.removed[0] / np.sqrt(np.mean(reading.removed[0] ** 2) or 1)
         tails.append(pooled(luma**4)[kept].mean() * kept.mean() ** 2)
-        # A median, since a long edge leaves its mark on a few lines too.
-        bands.append([np.median(luma.sum(i) ** 2) / luma.shape[i] / _MEDIAN_SQUARE for i in (0, 1)])
+        pair = np.array([tile.values[0], reading.removed[0]])
+        stripes.append([band_std(*pair), band_std(*pair.mT)])
     joined = (np.concatenate(column, -1) for column in zip(*columns, strict=True))
-    return Survey(*joined, float(np.median(tails)), float(np.median(bands, 0).max()))
+    return Survey(*joined, float(np.median(tails)), float(np.median(stripes, 0).max()))
