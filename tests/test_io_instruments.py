@@ -159,6 +159,22 @@ def test_axes_and_blanks_come_from_each_convention(tmp_path):
     assert image_of("a", STACK, {"_FillValue": np.uint16(7)}).blank == 7
 
 
+@pytest.mark.parametrize(
+    ("names", "axes"),
+    [(("x", "y", "t"), "XYT"), (("", "", "Energy loss"), "YXC"), (("Time", "", ""), "TYX")],
+)
+@pytest.mark.parametrize("kind", ["emd", "hspy"])
+def test_electron_microscopy_names_its_axes_beside_the_data(tmp_path, kind, names, axes):
+    with h5py.File(tmp_path / f"a.{kind}", "w") as file:
+        group = file.create_group("Experiments/a")
+        group["data"], group["original_metadata/gain"] = np.ones((8, 8, 8)), STACK[0]
+        group.attrs.update({"emd_group_type": 1} if kind == "emd" else {})
+        for at, name in enumerate(names):
+            key = f"dim{at + 1}" if kind == "emd" else f"axis-{at}"
+            group.create_dataset(key, data=[0, 1]).attrs["name"] = name
+    assert [image.axes for image in io.read(tmp_path / f"a.{kind}").images] == [axes]
+
+
 def test_imaris_is_denoised_inside_its_padding_and_its_levels_are_rebuilt(run, either_way):
     stack = noisy(4).astype(np.uint16)
     with h5py.File("a.ims", "w") as file:

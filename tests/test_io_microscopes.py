@@ -190,7 +190,8 @@ def test_a_file_that_is_cut_short_is_refused(run, name, share):
     WRITERS[name](name)
     whole = Path(name).read_bytes()
     Path(name).write_bytes(whole[: int(share * len(whole))])
-    assert "cannot be read as" in run(name, status=1).err
+    said = run(name, status=1).err
+    assert "cannot be read as" in said and ("cut short" in said or name != "a.nd2")
     assert files() == [name]
 
 

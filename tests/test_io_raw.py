@@ -222,6 +222,13 @@ def test_a_file_that_is_cut_short_is_refused(run, name, share):
     assert files() == [name]
 
 
+def test_a_sigma_for_each_colour(run):
+    sensor.write_dng("a.dng", NOISY)
+    run("a.dng", "--sigma", "200,400,300")
+    run("a.dng", "--sigma", "200,400,400,300", "-o", "b.dng")
+    assert_array_equal(frame_of("b.dng"), frame_of("a.denoised.dng"))
+
+
 def test_a_dng_by_another_name_is_still_raw(run):
     sensor.write_dng("a.tif", NOISY)
     assert io.read(Path("a.tif")).images[0].mosaic == BAYER

@@ -16,7 +16,8 @@ _MOST_LISTED = 12
 _IMARIS = re.compile(r"/DataSet/ResolutionLevel (\d+)(/TimePoint \d+/Channel \d+/Data)")
 _VELOX = re.compile(r"/Data/Image/[^/]+/Data")
 _LETTERS = {name: name[0].upper() for name in ("x", "y", "z", "t", "time", "c", "channel")}
-_LETTERS |= {"rgb": "S"}
+_LETTERS |= {"rgb": "S", "height": "Y", "width": "X"}
+_LETTERS |= dict.fromkeys(("energy", "energy loss", "wavelength"), "C")
 
 
 class Level(NamedTuple):
@@ -114,9 +115,17 @@ def _declared(nodes: dict[str, Any], linked: dict[str, Any]) -> Iterator[str]:
             yield name
 
 
+def _is_emd(group: h5py.Group) -> bool:
+    return text(group.attrs.get("emd_group_type")) in ("1", "array")
+
+
+def _is_hyperspy(group: h5py.Group) -> bool:
+    return group.parent.name == "/Experiments" and "axis-0" in group
+
+
 def _signals(group: h5py.Group) -> list[str]:
-    """The members that a NeXus or EMD group names as its data."""
-    if text(group.attrs.get("emd_group_type")) in ("1", "array"):
+    """The members that a NeXus, EMD or HyperSpy group names as its data."""
+    if _is_emd(group) or _is_hyperspy(group):
         return ["data"]
     if text(group.attrs.get("NX_class")) != "NXdata":
         return []
@@ -146,21 +155,29 @@ def _axes(name: str, dataset: h5py.Dataset) -> str:
         return "YXT"
     if text(dataset.attrs.get("INTERLACE_MODE")) == "INTERLACE_PLANE":
         return "SYX"
-    group = dataset.parent
-    stated = [
-        axis.label or (len(axis) and axis[0].name.rpartition("/")[2]) for axis in dataset.dims
-    ]
-    if tags := text(dataset.attrs.get("axistags")):  # ilastik's
-        stated = [axis["key"] for axis in json.loads(tags)["axes"]]
-    elif "axes" in group.attrs:
-        stated = [n for word in np.ravel(group.attrs["axes"]) for n in re.split("[:,]", text(word))]
-    axes = "".join(_LETTERS.get(str(word).strip().lower(), "I") for word in stated)
+    axes = "".join(_LETTERS.get(word.strip().lower(), "I") for word in _axis_names(dataset))
     if len(axes) != dataset.ndim:
         axes = "I" * dataset.ndim
     if axes.count("Y") == axes.count("X") == 1:
         return axes
     # Detectors' frames come last, if nothing else does.
-    is_framed = _signals(group) or axes.strip("I")
-    if is_framed and min(dataset.shape[-2:]) > 4 and not set(axes[:-2]) & set("YX"):
-        return axes[:-2] + "YX"
+    is_framed, spectrum = _signals(dataset.parent) or axes.strip("I"), "C" * axes.endswith("C")
+    at = dataset.ndim - 2 - len(spectrum)
+    if is_framed and at >= 0 and min(dataset.shape[at:][:2]) > 4 and not set(axes[:at]) & set("YX"):
+        return axes[:at] + "YX" + spectrum
     return ""
+
+
+def _axis_names(dataset: h5py.Dataset) -> list[str]:
+    group = dataset.parent
+    if tags := text(dataset.attrs.get("axistags")):  # ilastik's
+        return [str(axis["key"]) for axis in json.loads(tags)["axes"]]
+    if "axes" in group.attrs:
+        return [n for word in np.ravel(group.attrs["axes"]) for n in re.split("[:,]", text(word))]
+    if _is_emd(group) or _is_hyperspy(group):
+        members = sorted(name for name in group if re.fullmatch(r"(dim|axis-)\d", name))
+        return [text(group[name].attrs.get("name")) for name in members]
+    return [
+        axis.label or (axis[0].name.rpartition("/")[2] if len(axis) else "")
+        for axis in dataset.dims
+    ]

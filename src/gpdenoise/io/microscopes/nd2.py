@@ -1,6 +1,7 @@
 """Nikon's ND2, through nd2."""
 
 import math
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,16 @@ from nd2 import ND2File
 
 from gpdenoise.arrays import Array
 from gpdenoise.io.document import Document
+from gpdenoise.io.extras import ND2
 from gpdenoise.io.microscopes.scenes import Index, Scene, colour, document_of
 from gpdenoise.io.opened import Opened
 
 _FRAME = "CYXS"
+_END = b"ND2 CHUNK MAP SIGNATURE 0000001!"
 
 
 def read(path: Path, stream_above: float = math.inf) -> Document:
+    _check_whole(path)
     opened = Opened(ND2File, path)
     with opened() as file:
         summary = "\n".join(f"{key}: {words}" for key, words in file.text_info.items())
@@ -26,6 +30,15 @@ def read(path: Path, stream_above: float = math.inf) -> Document:
 
 
 stream = read
+
+
+def _check_whole(path: Path) -> None:
+    """All but the oldest files end with the place of their index."""
+    with path.open("rb") as file:
+        is_indexed = re.match(ND2.signature, file.read(4))
+        file.seek(max(path.stat().st_size - len(_END) - 8, 0))
+        if is_indexed and file.read(len(_END)) != _END:
+            raise EOFError("it is cut short")
 
 
 def _scene(file: ND2File) -> Scene:
