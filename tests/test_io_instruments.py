@@ -123,7 +123,7 @@ def test_in_nexus_only_the_signal_changes(run, either_way, options):
     with h5py.File("a.denoised.nxs") as file:
         frames = file["entry/data/counts"]
         assert frames == file["entry/detector/data"] == file["entry/last"]
-        assert_allclose(frames, expected(STACK, axes="IYX"), atol=0.001 if options else 1)
+        assert_allclose(frames, expected(STACK, axes="TYX"), atol=0.001 if options else 1)
         assert (frames.attrs["units"], frames.dims[0][0]) == ("counts", file["entry/data/angle"])
         assert_array_equal(file["entry/detector/flat"], STACK[0])
         assert file["entry/title"][()] == b"Sample"
