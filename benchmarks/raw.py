@@ -24,6 +24,7 @@ from gpdenoise.api.denoising import Request
 from gpdenoise.api.mosaics import pose_mosaic
 from gpdenoise.cli import main as command
 from gpdenoise.engine import sites
+from gpdenoise.io.raw.developing import DEMOSAICKING
 
 PAGE, PICTURE, SHOWN = DOCS / "guides" / "raw.md", RUNS / "raw.jpg", (1, 4, 9)
 ELECTRONS = (60, 300, 1500)
@@ -142,6 +143,9 @@ def through_libraw(shots: Shots) -> dict[str, list[str]]:
         for name, result in results.items():
             cell = "{:.2f} ({:.2f})".format(*(score(each, result) for each in references))
             rows.setdefault(name, []).append(cell)
+        if shots.pattern == sensor.BAYER:
+            own = score(shots.original, developed(shots.ours[electrons], **DEMOSAICKING))
+            rows.setdefault("**gpdenoise**, developed as by `-o`", []).append(f"({own:.2f})")
     return rows
 
 

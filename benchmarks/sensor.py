@@ -84,11 +84,11 @@ def write_dng(file, frame: np.ndarray, tags: dict[int, tuple] | None = None, **o
     )
 
 
-def developed(frame: np.ndarray, pattern: str = BAYER) -> np.ndarray:
-    """sRGB from 0 to 255, by LibRaw's default demosaicking."""
+def developed(frame: np.ndarray, pattern: str = BAYER, **options) -> np.ndarray:
+    """sRGB from 0 to 255, by LibRaw's default demosaicking unless `options` name another."""
     file = BytesIO()
     write_dng(file, frame.round().clip(0, 2**16 - 1).astype(np.uint16), dng_tags(pattern))
     file.seek(0)
     with rawpy.imread(file) as raw:
         plain = {"no_auto_bright": True, "adjust_maximum_thr": 0, "gamma": (2.4, 12.92)}
-        return raw.postprocess(use_camera_wb=True, output_bps=16, **plain) / 257
+        return raw.postprocess(use_camera_wb=True, output_bps=16, **plain, **options) / 257

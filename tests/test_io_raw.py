@@ -188,11 +188,24 @@ def test_another_suffix_gives_a_developed_picture(run, name, options, dtype):
     sensor.write_dng("a.dng", NOISY, sensor.dng_tags() | crop)
     assert "developed to sRGB" in run("a.dng", "-o", name, *options).err
     picture = imagecodecs.imread(name)
-    wanted, noisy = (np.rot90(sensor.developed(f)[4:92, 2:114], -1) for f in (CLEAN, NOISY))
+    whole = SCENE, sensor.developed(NOISY)
+    wanted, noisy = (np.rot90(each[4:92, 2:114], -1) for each in whole)
     assert picture.dtype == dtype
-    assert rms(picture * (255 / np.iinfo(dtype).max) - wanted) < 0.7 * rms(noisy - wanted)
+    assert rms(picture * (255 / np.iinfo(dtype).max) - wanted) < 0.6 * rms(noisy - wanted)
     assert io.read(Path(name)).metadata.orientation == 1
     assert "already made" in run("a.dng", "-o", name, *options).err
+
+
+@pytest.mark.parametrize("pattern", [BAYER, XTRANS])
+def test_a_noiseless_mosaic_develops_to_its_scene(run, pattern):
+    scene = data.astronaut().astype(float) if pattern == XTRANS else SCENE
+    frame = sensor.mosaic(scene, pattern).round().astype(np.uint16)
+    sensor.write_dng("a.dng", frame, sensor.dng_tags(pattern))
+    run("a.dng", "-o", "b.tif", "--strength", "0", "--sigma", "1")
+    by_default = rms(sensor.developed(frame, pattern) - scene)
+    assert rms(tifffile.imread("b.tif") / 257 - scene) < by_default * (
+        1.01 if pattern == XTRANS else 0.95
+    )
 
 
 def test_error_bars_report_and_saved_noise(run, capsys):
