@@ -195,6 +195,13 @@ def test_a_file_that_is_cut_short_is_refused(run, name, share):
     assert files() == [name]
 
 
+def test_a_czi_that_holds_less_than_it_claims_is_refused(run):
+    write_czi("a.czi")
+    old, new = (struct.pack("<4s2ifi", b"Y", 0, rows, 0, rows) for rows in (32, 10**6))
+    Path("a.czi").write_bytes(Path("a.czi").read_bytes().replace(old, new))
+    assert "cut short" in run("a.czi", status=1).err
+
+
 @pytest.mark.skipif(not SAMPLES.exists(), reason="needs the samples")
 @pytest.mark.parametrize(
     "name",

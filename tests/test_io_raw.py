@@ -28,6 +28,7 @@ SCENE = data.astronaut()[60:156, 150:270].astype(float)
 CLEAN = sensor.mosaic(SCENE)
 NOISY = sensor.exposed(CLEAN, 300)
 PLAIN = {"use_camera_wb": True, "no_auto_bright": True, "adjust_maximum_thr": 0}
+LOSSLESS = {"compression": "jpeg", "compressionargs": {"lossless": True, "bitspersample": 16}}
 FACTS = ("sizes", "black_level_per_channel", "white_level", "raw_pattern", "color_desc")
 
 
@@ -223,9 +224,8 @@ def test_error_bars_report_and_saved_noise(run, capsys):
 @pytest.mark.parametrize("name", ["a.dng", "a.nef"])
 @pytest.mark.parametrize("share", [0.01, 0.5, 0.95])
 def test_a_file_that_is_cut_short_is_refused(run, name, share):
-    lossless = {"compression": "jpeg", "compressionargs": {"lossless": True, "bitspersample": 16}}
     if name == "a.dng":
-        sensor.write_dng(name, NOISY, tile=(48, 64), **lossless)
+        sensor.write_dng(name, NOISY, tile=(48, 64), **LOSSLESS)
     else:
         write_nef(name, NOISY)
     whole = Path(name).read_bytes()
@@ -233,6 +233,15 @@ def test_a_file_that_is_cut_short_is_refused(run, name, share):
     said = run(name, status=1).err
     assert "cut short" in said or share < 0.5
     assert files() == [name]
+
+
+@pytest.mark.parametrize("layout", [{}, LOSSLESS, LOSSLESS | {"tile": (48, 64)}])
+def test_a_dng_that_holds_less_than_it_claims_is_refused(run, layout):
+    sensor.write_dng("a.dng", NOISY, **layout)
+    with tifffile.TiffFile("a.dng", mode="r+b") as tiff:
+        for code in {256, 257, 278} & set(tiff.pages.first.tags.keys()):
+            tiff.pages.first.tags[code].overwrite(2000)
+    assert "cut short" in run("a.dng", status=1).err
 
 
 def test_a_sigma_for_each_colour(run):
@@ -248,8 +257,12 @@ def test_a_dng_by_another_name_is_still_raw(run):
 
 
 @pytest.mark.skipif(not shutil.which("darktable-cli"), reason="needs darktable")
-def test_darktable_opens_the_dng_like_the_original(run):
-    sensor.write_dng("a.dng", NOISY, sensor.dng_tags() | {274: (3, 1, 6)})
+@pytest.mark.parametrize("pattern", [BAYER, ""])
+def test_darktable_opens_the_dng_like_the_original(run, pattern):
+    frame = NOISY if pattern else sensor.exposed(sensor.linear(SCENE), 300)
+    camera = {271: (2, 0, "Simulated"), 272: (2, 0, "sensor"), 274: (3, 1, 6)}
+    levels = {} if pattern else {50714: (4, 3, [BLACK] * 3), 50717: (4, 3, [WHITE] * 3)}
+    sensor.write_dng("a.dng", frame, sensor.dng_tags(pattern) | camera | levels)
     run("a.dng", "--strength", "0", "-o", "b.dng")
     for stem in "ab":
         words = ["darktable-cli", f"{stem}.dng", f"{stem}.png", "--core", "--disable-opencl"]

@@ -3,6 +3,8 @@
 import struct
 from collections.abc import Iterator
 
+from gpdenoise.io.errors import CUT_SHORT
+
 
 def boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
     """The type and content of each. A box that runs past the end is an error."""
@@ -15,7 +17,7 @@ def boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
         if length < header or start + length > len(data):
             if not kind.rstrip().isalnum():
                 return  # It is no box: some phones append data of their own.
-            raise EOFError("it is cut short")
+            raise EOFError(CUT_SHORT)
         yield kind, data[start + header : start + length]
         start += length
 

@@ -53,6 +53,9 @@ def _check_whole(file: CziFile) -> None:
         check_length(start + _SEGMENT_HEADER + CziSegment(file, start).used_size, file.filesize)
     for part in (*file.subblocks(), *_attachments(file)):
         check_length(part.data_offset + part.data_size, file.filesize)
+    for block in file.subblocks():
+        if not (entry := block.directory_entry).compression:
+            check_length(math.prod(entry.stored_shape) * entry.dtype.itemsize, block.data_size)
 
 
 def _scene(key: int, image: CziImage) -> Scene:

@@ -11,6 +11,7 @@ from nd2 import ND2File
 
 from gpdenoise.arrays import Array
 from gpdenoise.io.document import Document
+from gpdenoise.io.errors import CUT_SHORT
 from gpdenoise.io.extras import ND2
 from gpdenoise.io.microscopes.scenes import Index, Scene, colour, document_of
 from gpdenoise.io.opened import Opened
@@ -38,7 +39,7 @@ def _check_whole(path: Path) -> None:
         is_indexed = re.match(ND2.signature, file.read(4))
         file.seek(max(path.stat().st_size - len(_END) - 8, 0))
         if is_indexed and file.read(len(_END)) != _END:
-            raise EOFError("it is cut short")
+            raise EOFError(CUT_SHORT)
 
 
 def _scene(file: ND2File) -> Scene:

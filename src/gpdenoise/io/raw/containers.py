@@ -1,5 +1,6 @@
 """What LibRaw does not say of a raw file: whether it is whole, and its EXIF."""
 
+import math
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,10 +9,11 @@ from io import BytesIO
 import PIL.Image
 import rawpy
 from PIL.ExifTags import IFD, Base
-from tifffile import TiffFile, TiffPage, TiffPages
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage, TiffPages
 
 from gpdenoise.io.boxes import boxes
 from gpdenoise.io.document import Document
+from gpdenoise.io.errors import FileError, check_length
 
 _TIFF_HEADERS = {b"II": b"II*\0", b"MM": b"MM\0*"}
 _CANON_FOLDERS = {b"CMT2": IFD.Exif, b"CMT4": IFD.GPSInfo}
@@ -48,10 +50,23 @@ def check_whole(data: bytes) -> bool:
                 if page.tags.get(Base.StripByteCounts) or page.tags.get(Base.TileByteCounts):
                     pairs = zip(page.dataoffsets, page.databytecounts, strict=True)
                     ends += [start + length for start, length in pairs]
-    if max(ends, default=0) > len(data):
-        raise EOFError("it is cut short")
+    check_length(max(ends, default=0), len(data))
     # What it lists may be previews alone.
     return max(ends, default=0) > 0.9 * len(data)
+
+
+def dng_mosaic(tiff: TiffFile) -> TiffPage:
+    """Its raw page, which must hold what it claims: LibRaw would make up the rest."""
+    kinds = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
+    pages = [page for page in pages_of(tiff) if page.subfiletype == 0 and page.photometric in kinds]
+    if not pages:
+        raise FileError("has only a preview, and no raw data")
+    page = max(pages, key=lambda page: page.size)
+    check_length(math.prod(page.chunked), len(page.dataoffsets))
+    # Lossless JPEG needs a bit for each sample.
+    bits = {COMPRESSION.NONE: page.bitspersample, COMPRESSION.JPEG: 1}.get(page.compression, 0)
+    check_length(page.size * bits // 8, sum(page.databytecounts))
+    return page
 
 
 def read_exif(data: bytes, raw: rawpy.RawPy, document: Document) -> PIL.Image.Exif:

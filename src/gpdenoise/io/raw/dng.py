@@ -32,7 +32,8 @@ def write(path: Path, document: Document) -> None:
     side = min(_TILE, frame.shape[1] // 16 * 16)  # LibRaw misreads a tile wider than the frame.
     lossless = {"lossless": True, "predictor": 1, "bitspersample": 16}
     packed = {"compression": "jpeg", "compressionargs": lossless, "tile": (side, side)}
-    encode(path, image, frame, own, **packed if frame.dtype.kind == "u" and frame.ndim == 2 else {})
+    is_packed = frame.dtype.kind == "u" and frame.shape[2:] in ((), (3,))
+    encode(path, image, frame, own, **packed if is_packed else {})
     tiff_tags.append_exif(path, document)
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import rawpy
 from PIL.ExifTags import Base
-from tifffile import COMPRESSION, DATATYPE, PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import COMPRESSION, DATATYPE, TiffFile
 
 from gpdenoise.arrays import Array
 from gpdenoise.io import tiff_tags
 from gpdenoise.io.document import Document
-from gpdenoise.io.errors import FileError, check_size
+from gpdenoise.io.errors import CUT_SHORT, FileError, check_size
 from gpdenoise.io.extras import DNG
 from gpdenoise.io.raw import containers, tags
 from gpdenoise.io.raw.image import RawImage, Sensor
@@ -24,7 +24,10 @@ _CONVERT = "convert it to a DNG without JPEG XL first, or export a 16-bit TIFF"
 
 def read(path: Path) -> Document:
     data, document = path.read_bytes(), Document(DNG)
-    is_known_whole = containers.check_whole(data)
+    is_known_whole, is_dng = containers.check_whole(data), _is_dng(path)
+    if is_dng:
+        with TiffFile(path) as tiff:
+            containers.dng_mosaic(tiff)
     with _opened(data) as raw:
         sizes = raw.sizes
         check_size(sizes.raw_height * sizes.raw_width)
@@ -35,9 +38,9 @@ def read(path: Path) -> Document:
                 f"is compressed in a way that LibRaw cannot read; {_CONVERT}"
             ) from error
         except rawpy.LibRawIOError as error:
-            raise EOFError("it is cut short") from error
+            raise EOFError(CUT_SHORT) from error
         if not is_known_whole and _reads_past_end(data, frame):
-            raise EOFError("it is cut short")
+            raise EOFError(CUT_SHORT)
         frame = frame[..., : raw.num_colors] if frame.ndim == 3 else frame
         visible = np.s_[
             sizes.top_margin : sizes.top_margin + sizes.height,
@@ -49,7 +52,7 @@ def read(path: Path) -> Document:
             raise FileError("has a diagonal or irregular mosaic; export a 16-bit TIFF")
         black = min(raw.black_level_per_channel[: raw.num_colors])
         sensor = Sensor(frame, visible, black, raw.white_level, {}, _crop(sizes))
-        if _is_dng(path):
+        if is_dng:
             sensor = _from_dng(path, raw, sensor, document)
         else:
             sensor = _from_maker(data, raw, sensor, colours, document)
@@ -125,9 +128,8 @@ def _is_dng(path: Path) -> bool:
 def _from_dng(path: Path, raw: rawpy.RawPy, sensor: Sensor, document: Document) -> Sensor:
     """Its own tags say more than LibRaw does: of two illuminants, profiles and lens corrections."""
     with TiffFile(path) as tiff:
-        first, pages = tiff.pages.first, list(containers.pages_of(tiff))
-        page = max(filter(_is_mosaic, pages), key=lambda page: page.size)
-        if len(pages) > 1:
+        first, page = tiff.pages.first, containers.dng_mosaic(tiff)
+        if len(list(containers.pages_of(tiff))) > 1:
             document.drop("the previews and other sub-images")
         document.metadata = tiff_tags.read_metadata(first, document)
         own, frame = tags.copied(first, page, document), sensor.frame
@@ -143,10 +145,6 @@ def _from_dng(path: Path, raw: rawpy.RawPy, sensor: Sensor, document: Document) 
         own |= known
     own.setdefault(Base.WhiteLevel, known[Base.WhiteLevel])
     return sensor._replace(frame=frame[: page.imagelength, : page.imagewidth], tags=own)
-
-
-def _is_mosaic(page: TiffPage) -> bool:
-    return page.subfiletype == 0 and page.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 
 
 def _from_maker(
