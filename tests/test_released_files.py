@@ -1,6 +1,7 @@
 """Files that version 0.1.0 saved still open whole, and give what they gave then."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,10 +46,16 @@ def test_each_step_gives_what_it_gave(model):
         assert change_in_last(model.steps[:count], model.tiling) < TOLERANCE, count
 
 
-def test_error_bars_and_stacks_give_what_they_gave(model):
+def test_error_bars_are_what_they_were(model):
+    assert change("std", gpdenoise.posterior(THEN["noisy"][0], SIGMA, model=model).std) < TOLERANCE
+
+
+def test_a_stack_comes_out_at_least_as_well_as_it_did(model):
     stack = THEN["noisy"]
-    assert change("std", gpdenoise.posterior(stack[0], SIGMA, model=model).std) < TOLERANCE
-    assert change("stack", gpdenoise.denoise(stack, SIGMA, axes="ZYX", model=model)[0]) < TOLERANCE
+    clean = stack - np.random.default_rng(0).normal(0, SIGMA, stack.shape)
+    assert_allclose(clean[0], clean[1], atol=TOLERANCE)  # so that is the noise that it was given
+    now = gpdenoise.denoise(stack, SIGMA, axes="ZYX", model=model)[0]
+    assert np.sqrt(np.mean((now - clean[0]) ** 2)) <= change("stack", clean[0])
 
 
 @pytest.mark.parametrize(
@@ -68,9 +75,10 @@ def test_the_tolerance_would_show_one_flipped_field(model, index, flipped):
 def test_saving_again_keeps_every_field_and_array(model, tmp_path):
     model.save(tmp_path / "again.gpd")
     with np.load(FILE) as then, np.load(tmp_path / "again.gpd") as now:
-        for name in set(then) - {"manifest"}:
-            assert_array_equal(now[name], then[name], strict=True)
         old, new = (json.loads(file["manifest"].tobytes())["model"] for file in (then, now))
+        del old["across"]  # the stage for stacks, which now need none
+        for name in re.findall(r'"(?:array|bytes)": "(\d+)"', json.dumps(old)):
+            assert_array_equal(now[name], then[name], strict=True)
     assert is_within(old, new)
 
 

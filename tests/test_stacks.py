@@ -1,5 +1,7 @@
 """What frames gain from each other, and what must survive it."""
 
+import threading
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +15,10 @@ from benchmarks import simulated
 from gpdenoise import denoise, posterior
 from gpdenoise.api import checks
 from gpdenoise.api.denoising import with_film_axis
-from gpdenoise.engine import grid
+from gpdenoise.engine import grid, regions, threads
 from gpdenoise.engine.axes import Axes
+from gpdenoise.engine.jobs import rounds
+from gpdenoise.engine.tiling import Tiling
 from gpdenoise.steps.series import neighbours, pooling, traces
 from gpdenoise.steps.series.spans import spans
 
@@ -69,9 +73,10 @@ def test_pooling_matches_the_definition(shape):
     assert_allclose(sums.reshape(2, -1), noisy.reshape(2, -1) @ weights, atol=1e-5)
 
 
-def test_spans_cover_an_axis_once_and_meet_only_their_neighbours():
+@pytest.mark.parametrize("fades", [True, False])
+def test_spans_cover_an_axis_once_and_meet_only_their_neighbours(fades):
     for length in range(2, 200):
-        made, total = spans(length, 24, 8), np.zeros(length)
+        made, total = spans(length, 24, 8, fades=fades), np.zeros(length)
         for span in made:
             total[span.where] += span.weights
         assert_allclose(total, 1, atol=1e-6)
@@ -118,7 +123,12 @@ def test_frames_help_each_other(name, model, least):
     assert gain(SCENES[name], with_noise(SCENES[name]), model) > least
 
 
-@pytest.mark.parametrize("name", ["moving", "steady", "diffusion"])
+def test_a_slow_drift_is_followed():
+    film = np.array([ndimage.shift(SCENE, (0.3 * t, 0.4 * t))[32:96, 32:96] for t in range(8)])
+    assert gain(film, with_noise(film), "fast") > 2.5
+
+
+@pytest.mark.parametrize("name", SCENES)
 def test_error_bars_hold_the_truth(name):
     clean = SCENES[name]
     result = solve(with_noise(clean), function=posterior)
@@ -129,6 +139,53 @@ def test_each_plane_keeps_its_mean_through_flicker():
     for film in (FILM, CALCIUM[:16]):
         noisy = with_noise(film + 12 * (np.arange(16) % 3)[:, None, None])
         assert_allclose(solve(noisy).mean((1, 2)), noisy.mean((1, 2)), atol=0.5)
+
+
+@pytest.mark.parametrize("film", [FILM[:9], CALCIUM, CALCIUM[:9], VOLUME], ids=len)
+def test_a_flash_keeps_its_height_and_its_frame(film):
+    frame, noisy = len(film) // 2, with_noise(film)
+    spots = [np.s_[y : y + 6, x : x + 6] for y, x in ((5, 7), (8, 33), (30, 21), (37, 38))]
+    for spot in spots:
+        noisy[:, *spot] -= (noisy - film)[:, *spot].mean((1, 2), keepdims=True)  # by chance
+        noisy[frame][spot] += 4 * SIGMA
+    added = solve(noisy) - film
+    before, own, after = np.mean(
+        [added[frame - 1 : frame + 2, *spot].mean((1, 2)) / (4 * SIGMA) for spot in spots], axis=0
+    )
+    assert 0.85 < own < 1.1
+    assert max(abs(before), abs(after)) < 0.05
+
+
+@pytest.mark.parametrize(("height", "allowed"), [(2, 0.1), (1, 0.2)])
+def test_a_single_transient_keeps_its_peak_and_its_onset(height, allowed):
+    places, onsets = [(12, 12), (12, 50), (32, 32), (50, 14), (52, 52)], [15, 30, 41, 58, 77]
+    cells = [height * SIGMA * simulated.cell(64, *place, 4) for place in places]
+    since = np.arange(100)[:, None] - onsets
+    fired = CALCIUM + np.tensordot((since >= 0) * np.exp(-np.abs(since) / 8), cells, 1)
+    found = []
+    for seed in (0, 1):
+        added = solve(with_noise(fired, seed=seed)) - CALCIUM
+        for cell, onset in zip(cells, onsets, strict=True):
+            inside = cell > cell.max() / 2
+            found.append(added[onset - 2 : onset + 1, inside].mean(1) / cell[inside].mean())
+    *before, peak = np.mean(found, axis=0)
+    assert peak == pytest.approx(1, abs=allowed)
+    assert np.abs(before).max() < 0.15
+
+
+def test_a_still_scene_gets_no_transients():
+    still = np.repeat(CALCIUM[:1], 100, axis=0)
+    result = solve(with_noise(still))
+    assert np.abs(result - result.mean(0)).max() < 0.5 * SIGMA
+
+
+def test_neighbouring_cells_stay_independent():
+    rng = np.random.default_rng(1)
+    cells = np.array([simulated.cell(64, 32, x, 4) for x in (27, 36)])
+    true = 40 * np.array([simulated.transients(rng, 150, 0.05) for _ in cells])
+    true[1] -= np.polyval(np.polyfit(*true, 1), true[0])  # leaves no chance correlation
+    result = solve(with_noise(SCENE[:64, :64] + np.tensordot(true.T, cells, 1)))
+    assert abs(np.corrcoef([result[:, cell > 0.7].mean(1) for cell in cells])[0, 1]) < 0.1
 
 
 def test_an_activation_keeps_its_size_and_its_place():
@@ -205,3 +262,43 @@ def test_unnamed_pages_are_a_film_only_if_they_show_one_scene():
     assert with_film_axis(with_noise(CALCIUM, 10), "IYX") == "TYX"
     assert with_film_axis(with_noise(UNRELATED), "IYX") == "IYX"
     assert with_film_axis(with_noise(0 * FILM), "IYX") == "IYX"
+
+
+def test_a_long_job_reports_its_progress_and_can_be_cancelled(monkeypatch):
+    monkeypatch.setattr(threads, "REPORT_EVERY", 0.001)
+    shown, calls = threading.Event(), []
+
+    def slow(noisy, earlier):
+        calls.append(shown.wait(30))
+        time.sleep(0.05)
+        return noisy.planes
+
+    def cancel(done, total):
+        if done:
+            assert done < total
+            shown.set()
+            raise KeyboardInterrupt
+
+    model = replace(gpdenoise.load_model("fast"), steps=(slow,))
+    with pytest.raises(KeyboardInterrupt):
+        denoise(with_noise(FILM), SIGMA, axes="TYX", model=model, progress=cancel)
+    assert all(calls)
+    assert len(calls) < len(FILM)
+
+
+@pytest.mark.parametrize("tiling", [Tiling(), Tiling(768, 32, 16)])
+@pytest.mark.parametrize(
+    ("letters", "shape", "across"),
+    [
+        ("TYX", (10_000, 512, 512), "T"),
+        ("TYXS", (10_000, 1080, 1920, 3), "T"),
+        ("ZYX", (900, 2048, 2048), "Z"),
+        ("TZYX", (1000, 90, 512, 512), "TZ"),
+    ],
+)
+def test_jobs_and_blocks_do_not_grow_with_the_series(letters, shape, across, tiling):
+    cut = grid.Grid(Axes(letters, shape), tiling, across)
+    block = regions.region_at(cut.cuts(0), [1 if n > 3 else 0 for n in shape])
+    job = rounds(cut, block)[0][0]
+    assert len(job.weights) * regions.size(job.tile.window) * cut.axes.colours < 1.1 * 2**24
+    assert regions.size(cut.window(block)) < 3e8

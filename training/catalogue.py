@@ -35,9 +35,7 @@ BUILDERS: dict[str, Callable[[Ingredients], Model]] = {
     "priors/lssc": lambda i: Model((priors.fit_lssc(i.data, i.seed),), Tiling(384, 24, 24)),
     "fast": lambda i: presets.fast(RichDiet(i.data), i.seed),
     "balanced": lambda i: presets.balanced(RichDiet(i.data), i.seed, i.network("balanced")),
-    "best": lambda i: presets.best(
-        RichDiet(i.data), i.seed, i.network("best"), built_in("balanced")
-    ),
+    "best": lambda i: presets.best(RichDiet(i.data), i.seed, i.network("best")),
     "paper": lambda i: paper.paper_model(i.data, i.seed),
     "text": lambda i: text.text_model(i.seed),
 }

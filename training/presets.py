@@ -11,13 +11,11 @@ from gpdenoise.fitting.samples import Plan, Sample
 from gpdenoise.models.model import Model
 from gpdenoise.patches.matching import Search
 from gpdenoise.steps import Average, Step
-from gpdenoise.steps.bm3d import NETWORK_PILOT, PILOT, Bm3d
+from gpdenoise.steps.bm3d import NETWORK_PILOT, Bm3d
 from gpdenoise.steps.gp.inductive import View
 from gpdenoise.steps.gp.transductive import Transductive
-from gpdenoise.steps.neighbours import Quieter
 from gpdenoise.steps.network import Network
 from training.diet import Diet
-from training.stacks import across_stage
 
 
 def samples(diet: Diet, count: int, seed: int, side: int = 160) -> list[Sample]:
@@ -31,8 +29,7 @@ def fast(diet: Diet, seed: int) -> Model:
         Bm3d(Search(count=8, window=32, stride=4, toll=0.5, cross=True), chroma_every=2),
         InductivePlan(View((0,), stride=4, chroma_stride=7), (8, 6, 1), prior_patches=1000),
     )
-    model = Chain(samples(diet, 2000, seed)).extend(steps, seed).model(Tiling(halo=12))
-    return replace(model, across=across_stage(model, Quieter((PILOT,)), diet, seed, count=150))
+    return Chain(samples(diet, 2000, seed)).extend(steps, seed).model(Tiling(halo=12))
 
 
 def balanced(diet: Diet, seed: int, network: Network) -> Model:
@@ -42,13 +39,11 @@ def balanced(diet: Diet, seed: int, network: Network) -> Model:
         Transductive(Search(count=32, window=48, stride=8, cross=True), gain=1.25),
         InductivePlan(View((1, 2, 0), stride=4), (6, 3, 1), prior_patches=2000),
     )
-    model = Chain(samples(diet, 1000, seed)).extend(steps, seed).model(Tiling(halo=16))
-    again = Quieter((NETWORK_PILOT, network))
-    return replace(model, across=across_stage(model, again, diet, seed, count=90))
+    return Chain(samples(diet, 1000, seed)).extend(steps, seed).model(Tiling(halo=16))
 
 
-def best(diet: Diet, seed: int, network: Network, base: Model) -> Model:
-    """The network sees the tile six ways, over three pilots. Stacks are refined as in `base`."""
+def best(diet: Diet, seed: int, network: Network) -> Model:
+    """The network sees the tile six ways, over three pilots."""
     steps: tuple[Step | Plan, ...] = (
         NETWORK_PILOT,
         replace(NETWORK_PILOT, hard=Search(count=16, window=48, stride=4), transform="bior1.5"),
@@ -58,4 +53,4 @@ def best(diet: Diet, seed: int, network: Network, base: Model) -> Model:
         Transductive(Search(count=32, window=64, stride=4), gain=1.25),
         InductivePlan(View((-2, -1, 1), stride=2), (6, 3, 1), prior_patches=2000),
     )
-    return Chain(samples(diet, 300, seed)).extend(steps, seed).model(Tiling(halo=24), base.across)
+    return Chain(samples(diet, 300, seed)).extend(steps, seed).model(Tiling(halo=24))

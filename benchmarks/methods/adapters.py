@@ -106,8 +106,8 @@ def non_local_means(threads, grey=(5, 0.6), colour=(3, 0.5)):
     return denoise
 
 
-def reference_bm4d(threads):
-    """It assumes Gaussian noise, so the Rician floor is taken off afterwards."""
+def reference_bm4d(threads, rician):
+    """It assumes Gaussian noise, so any Rician floor is taken off afterwards."""
     import bm4d
 
     profile = bm4d.BM4DProfile()
@@ -115,15 +115,9 @@ def reference_bm4d(threads):
 
     def denoise(volume, sigma):
         smooth = bm4d.bm4d(volume / volume.max(), sigma / volume.max(), profile) * volume.max()
-        return np.sqrt(np.maximum(smooth**2 - sigma**2, 0))
+        return np.sqrt(np.maximum(smooth**2 - sigma**2, 0)) if rician else smooth
 
     return denoise
-
-
-def dipy_non_local_means(threads):
-    from dipy.denoise.nlmeans import nlmeans
-
-    return partial(nlmeans, patch_radius=1, block_radius=2, rician=True, num_threads=threads)
 
 
 def dipy_mppca(threads):

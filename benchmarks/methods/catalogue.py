@@ -55,8 +55,9 @@ METHODS = {
     "ffdnet": Method("FFDNet", "ffdnet", {}, TORCH),
     "nlm": Method("scikit-image NLM", "non_local_means", {}, SKIMAGE, serial=True),
 }
-# These take a volume with Rician noise.
+# These take a volume, or a series of them.
 VOLUME_METHODS = {
-    "bm4d": Method("bm4d", "reference_bm4d", {}, VOLUMES),
-    "dipy": Method("DIPY's non-local means", "dipy_non_local_means", {}, VOLUMES),
+    "bm4d": Method("bm4d", "reference_bm4d", {"rician": True}, VOLUMES),
+    "bm4d-gaussian": Method("bm4d", "reference_bm4d", {"rician": False}, VOLUMES),
+    "mppca": Method("MP-PCA", "dipy_mppca", {}, VOLUMES),
 }

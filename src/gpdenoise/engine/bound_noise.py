@@ -40,4 +40,5 @@ class BoundNoise:
         def viewed(parameter: float | Array) -> Array:
             return view(np.broadcast_to(parameter, self.axes.shape))
 
-        return BoundNoise(self.model.map_parameters(viewed), Axes(letters, viewed(0).shape))
+        model = self.model.map_parameters(viewed) if self.model.parameters else self.model
+        return BoundNoise(model, Axes(letters, viewed(0).shape))

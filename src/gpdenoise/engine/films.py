@@ -70,7 +70,7 @@ def _are_steady(films: list[Array], noise: NoiseModel, *, is_depth: bool) -> boo
         middle = (slice(max(n // 2 - WINDOW // 2, 0), n // 2 + WINDOW // 2) for n in film.shape[2:])
         window, _ = joined([frame_of(frame, noise, Tiling()) for frame in film[..., *middle]])
         costs.append(choosing.costs(window, components.basis_of(window), is_depth=is_depth))
-        moving.append(choosing.is_moving(window))
+        moving.append(choosing.is_moving(window, [choosing.QUICK]))
     own, others = sum(c.components for c in costs), sum(min(c.runs, c.frames) for c in costs)
     return 2 * sum(moving) <= len(films) and own < _STEADY * others
 

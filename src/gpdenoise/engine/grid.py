@@ -17,9 +17,10 @@ from gpdenoise.steps.series.spans import Span, spans
 
 # The most frames that are solved together, and how many of them the next span shares.
 SPAN, VOLUME_SPAN = (192, 16), (64, 4)
-PAIRED_SPANS = (96, 8), (12, 2)  # where two axes help
-SPANS_IN_BLOCK = 6  # at least, as a block also solves the whole of each span that it cuts
-_JOB_SAMPLES, _LEAST_SIDE = 2**22, 96
+PAIRED_SPANS = (96, 8), (16, 2)  # where two axes help
+SPANS_IN_BLOCK = 6  # at least, as a block also solves the span that fades in at its end
+_LEAST_SPAN, _LEAST_SIDE = 8, 128
+_JOB_SAMPLES, _PAIRED_JOB_SAMPLES, _SAMPLES_AT_ONCE = 3 * 2**21, 2**24, 2**26
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,18 +34,41 @@ class Grid:
     @cached_property
     def spans(self) -> dict[int, list[Span]]:
         """For each axis of `across`, the planes that are solved together."""
-        sizes = {"Z": [VOLUME_SPAN]}.get(self.across, PAIRED_SPANS if self.across[1:] else [SPAN])
-        return {
-            self.axes.letters.index(letter): spans(self.axes.length(letter), *size)
-            for letter, size in zip(self.across, sizes, strict=False)
-        }
+        is_paired = len(self.across) > 1
+        sizes = PAIRED_SPANS if is_paired else [VOLUME_SPAN if self.across == "Z" else SPAN]
+        # Spans are shortened until a job on the least tiles has no more samples than it may.
+        room, made = self._job_samples // self._tile_samples(self._least_side), {}
+        for number, (letter, (longest, overlap)) in enumerate(
+            zip(self.across, sizes, strict=False)
+        ):
+            spared = _LEAST_SPAN if is_paired and number == 0 else 1
+            length = min(longest, max(room // spared, _LEAST_SPAN))
+            # A fade in depth too would multiply the spans that each block must solve.
+            shared, fades = max(overlap * length // longest, min(overlap, 2)), number == 0
+            along = spans(self.axes.length(letter), length, shared, fades=fades)
+            made[self.axes.letters.index(letter)] = along
+            room //= max(len(span.indices) for span in along)
+        return made
 
     @cached_property
     def tiling(self) -> Tiling:
         """The model's, with tiles so small that a span of them takes bounded memory."""
-        side = math.isqrt(_JOB_SAMPLES // math.prod(self._longest.values()))
-        side = max(side, _LEAST_SIDE, self.model_tiling.halo, self.model_tiling.multiple)
+        if not self.across:
+            return self.model_tiling
+        side = math.isqrt(self._job_samples // self.planes_in_job // self.axes.colours)
+        side = max(side - 2 * self.model_tiling.halo, self._least_side)
         return replace(self.model_tiling, side=min(side, self.model_tiling.side))
+
+    @cached_property
+    def planes_in_job(self) -> int:
+        return math.prod(self._longest.values())
+
+    @property
+    def jobs_at_once(self) -> int:
+        """The most that should be in memory together, however many cores there are."""
+        return max(
+            _SAMPLES_AT_ONCE // (self.planes_in_job * self._tile_samples(self.tiling.side)), 2
+        )
 
     @cached_property
     def reach(self) -> list[int]:
@@ -60,7 +84,7 @@ class Grid:
             axis: [
                 span
                 for span in along
-                if span.indices.start < block[axis].stop and block[axis].start < span.indices.stop
+                if span.given.start < block[axis].stop and block[axis].start < span.given.stop
             ]
             for axis, along in self.spans.items()
         }
@@ -97,7 +121,7 @@ class Grid:
         in_order: bool = False,
         within: Region | None = None,
     ) -> Cuts:
-        """Blocks of about so many samples: whole tiles in the plane, and whole units across it.
+        """Blocks of about so many samples: whole tiles and spans, and whole units of other axes.
 
         A block has at least `depth` planes where they depend on their neighbours. With `in_order`,
         each block follows the last in a C-ordered array.
@@ -105,8 +129,7 @@ class Grid:
         within = within or regions.whole(self.axes.shape)
         letters, shape = self.axes.letters, regions.shape_of(within)
         least = dict.fromkeys("YXS", self.tiling.side)
-        # Blocks of several spans each way would be vast, so a second axis has only a few.
-        counts = zip(self._longest.items(), (SPANS_IN_BLOCK, -(-SPANS_IN_BLOCK // 2)), strict=False)
+        counts = zip(self._longest.items(), (SPANS_IN_BLOCK, 1), strict=False)
         depths = {axis: max(depth or 1, count * length) for (axis, length), count in counts}
         unit = [
             n * -(-depths[axis] // n) if axis in depths else max(n, least.get(letter, 1))
@@ -117,9 +140,28 @@ class Grid:
             first = next((axis for axis, length in enumerate(block) if length > 1), 0)
             block[first + 1 :] = shape[first + 1 :]
         cuts = regions.even_cuts(block, within)
-        for axis, edges in self._edges.items():
+        # A cut where a span ends leaves the fewest spans to be solved on both sides of it.
+        ends = {
+            axis: np.array([0, *(span.given.stop for span in along)])
+            for axis, along in self.spans.items()
+        }
+        for axis, edges in (self._edges | ends).items():
             cuts[axis] = sorted({int(edges[abs(edges - cut).argmin()]) for cut in cuts[axis]})
         return cuts
+
+    @property
+    def _job_samples(self) -> int:
+        return _PAIRED_JOB_SAMPLES if len(self.across) > 1 else _JOB_SAMPLES
+
+    @property
+    def _least_side(self) -> int:
+        """Smaller tiles would be mostly halo."""
+        tiling = self.model_tiling
+        return min(max(_LEAST_SIDE, 6 * tiling.halo, tiling.multiple), tiling.side)
+
+    def _tile_samples(self, side: int) -> int:
+        sides = (min(side + 2 * self.model_tiling.halo, self.axes.length(x)) for x in "YX")
+        return math.prod(sides) * self.axes.colours
 
     @cached_property
     def _finest_cuts(self) -> Cuts:

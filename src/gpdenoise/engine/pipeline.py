@@ -1,6 +1,5 @@
 """Run a pipeline's steps on one tile."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,7 +25,6 @@ class Pipeline:
     steps: tuple[Step, ...]
     tiling: Tiling
     error_bars: ErrorBars | None = None  # of the last step's estimate
-    across: Pipeline | None = None  # refines a plane of a stack, given its neighbours
     weighing: Weighing = EVEN  # against the blind network, where that has read the noise
 
     def tiling_for(self, noise: NoiseModel) -> Tiling:
@@ -55,7 +53,10 @@ def frame_of(pixels: Array, noise: NoiseModel, tiling: Tiling) -> Frame:
 
 def solve_tile(pipeline: Pipeline, pixels: Array, noise: NoiseModel, *, with_std: bool) -> Solved:
     """Denoise (sample, y, x) pixels: a pure function of its arguments."""
-    frame = frame_of(pixels, noise, pipeline.tiling)
+    return solve_frame(pipeline, frame_of(pixels, noise, pipeline.tiling), with_std=with_std)
+
+
+def solve_frame(pipeline: Pipeline, frame: Frame, *, with_std: bool) -> Solved:
     if (opinion := frame.blind) is None:
         return Solved(frame, *final_estimate(pipeline, frame.noisy, with_std=with_std))
     informed = estimates(pipeline.steps, frame.noisy)[-1]
@@ -65,12 +66,12 @@ def solve_tile(pipeline: Pipeline, pixels: Array, noise: NoiseModel, *, with_std
 
 
 def final_estimate(
-    pipeline: Pipeline, noisy: Observed, given: Sequence[Planes] = (), *, with_std: bool
+    pipeline: Pipeline, noisy: Observed, *, with_std: bool
 ) -> tuple[Planes, Planes | None]:
     """The last step's estimate, and its variance if that is wanted."""
     if not with_std:
-        return estimates(pipeline.steps, noisy, given)[-1], None
+        return estimates(pipeline.steps, noisy)[-1], None
     if pipeline.error_bars is None:
         raise ValueError("model has no error bars; use a built-in model or one made by fit()")
     *steps, last = pipeline.steps
-    return pipeline.error_bars.estimate(last, noisy, estimates(steps, noisy, given))
+    return pipeline.error_bars.estimate(last, noisy, estimates(steps, noisy))

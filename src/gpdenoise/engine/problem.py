@@ -51,7 +51,7 @@ class Problem:
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid(self.axes, self.pipeline.tiling, self.across or "")
+        return Grid(self.axes, self.pipeline.tiling_for(self.noise.model), self.across or "")
 
     def solve(
         self,
@@ -127,7 +127,7 @@ class Problem:
             for ((plane, weight), own), result in zip(
                 planes, self._results(stack, job, noises), strict=True
             ):
-                if not wanted[plane]:
+                if not (wanted[plane] and weight):
                     continue
                 results = own.restored(*result)
                 if not filled[plane]:
@@ -140,8 +140,10 @@ class Problem:
             return tallies
 
         totals, batches = np.zeros((*wanted.shape, len(Tally._fields))), rounds(self.grid, block)
-        for jobs, report in zip(batches, shares(progress, list(map(len, batches))), strict=True):
-            for tallies in run_all(work, jobs, workers, report):
+        units, most = self.grid.planes_in_job, self.grid.jobs_at_once
+        reports = shares(progress, [units * len(jobs) for jobs in batches])
+        for jobs, report in zip(batches, reports, strict=True):
+            for tallies in run_all(work, jobs, workers, report, units=units, most_at_once=most):
                 for plane, tally in tallies.items():
                     totals[plane] += tally
             for plane, weight in {p: w for job in jobs for p, w in job.weights.items()}.items():

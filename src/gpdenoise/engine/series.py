@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +10,23 @@ import numpy as np
 from gpdenoise.arrays import Array, Planes
 from gpdenoise.cancelling import stop_if_cancelled
 from gpdenoise.engine.frame import Frame
-from gpdenoise.engine.pipeline import Pipeline, Solved, final_estimate, frame_of, solve_tile
+from gpdenoise.engine.pipeline import (
+    Pipeline,
+    Solved,
+    final_estimate,
+    frame_of,
+    solve_frame,
+    solve_tile,
+)
+from gpdenoise.engine.progress import advance
 from gpdenoise.noise.models import NoiseModel
 from gpdenoise.noise.separate import Separate
 from gpdenoise.noise.series import Series
 from gpdenoise.steps import Observed
 from gpdenoise.steps import series as stage
 from gpdenoise.steps.series.frames import LATTICE, Moments
+
+_EFFORT_OF_FRAMES = 0.3  # to prepare them all, beside denoising them all
 
 
 class Stack(NamedTuple):
@@ -30,26 +39,30 @@ def solve_series(
     pipeline: Pipeline, series: Stack, noises: Sequence[NoiseModel], *, with_std: bool
 ) -> Iterator[Solved]:
     """Each plane in turn, given the noise of each: a pure function of its arguments."""
-    alone = partial(solve_tile, pipeline, with_std=with_std)
     if not series.shape:
-        yield from map(alone, series.pixels, noises, strict=True)
+        yield solve_tile(pipeline, series.pixels[0], noises[0], with_std=with_std)
         return
     tiling = replace(pipeline.tiling, multiple=math.lcm(pipeline.tiling.multiple, LATTICE))
     frames, noises = [], _mapped(series, noises)
     for pixels, noise in zip(series.pixels, noises, strict=True):
         stop_if_cancelled()
         frames.append(frame_of(pixels, noise, tiling))
+        advance(_EFFORT_OF_FRAMES / len(noises))
     joint, offsets = joined(frames)
-    size = joint.planes.shape[-2:]
+
+    def denoise(noisy: Observed) -> Moments:
+        advance(noisy.planes.size / joint.planes.size)
+        return _denoised(pipeline, noisy, with_std=with_std)
 
     def by_itself(*index: int) -> Moments:
         i = int(np.ravel_multi_index(index, series.shape))
-        solved = alone(series.pixels[i], noises[i])
-        return _padded(_moments(solved.estimate + offsets[i], solved.variance), size)
+        advance(1 / len(frames))
+        solved = solve_frame(pipeline, frames[i], with_std=with_std)
+        return _moments(solved.estimate + offsets[i], solved.variance)
 
     made = stage.estimate(
-        joint._replace(planes=joint.planes.reshape(*series.shape, -1, *size)),
-        partial(_denoised, pipeline, with_std=with_std),
+        joint._replace(planes=joint.planes.reshape(*series.shape, *joint.planes.shape[1:])),
+        denoise,
         by_itself,
         is_depth=series.letters == "Z",
     ).reshape(-1, *joint.planes.shape)

@@ -4,16 +4,18 @@ import multiprocessing
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from gpdenoise.cancelling import cancellation, stop_if_cancelled
-from gpdenoise.engine.progress import Progress, unreported
+from gpdenoise.engine.progress import Effort, Progress, effort, unreported
+
+REPORT_EVERY = 0.5  # seconds
 
 
 def core_count() -> int:
@@ -70,35 +72,48 @@ def run_all[Job, Result](
     jobs: Sequence[Job],
     workers: int | None,
     progress: Progress = unreported,
+    *,
+    units: int = 1,
+    most_at_once: int = sys.maxsize,
 ) -> list[Result]:
-    """Each job's result. By default use all cores, but one in a worker process: it has siblings."""
+    """Each job's result. By default use all cores, but one in a worker process: it has siblings.
 
-    def collected(results: Iterable[Result]) -> list[Result]:
-        done = []
-        for result in results:
-            done.append(result)
-            progress(len(done), len(jobs))
-        return done
-
+    A job that counts for several `units` of progress says how it is getting on with `advance`.
+    """
+    done: list[Result] = []
+    total, efforts = units * len(jobs), [Effort() for _ in jobs]
     if cancellation.get():
         # The caller is a job, and holds a core. If every job waited for another, none would come.
-        return collected(map(work, jobs))
+        for job in jobs:
+            done.append(work(job))
+            progress(units * len(done), total)
+        return done
     if workers is None:
-        workers = 1 if multiprocessing.parent_process() else core_count()
+        workers = 1 if multiprocessing.parent_process() else min(core_count(), most_at_once)
     cancelled = threading.Event()
 
-    def on_a_core(job: Job) -> Result:
+    def on_a_core(job: Job, own: Effort) -> Result:
         cancellation.set(cancelled)
+        effort.set(own)
         with _process.cores:
             stop_if_cancelled()
             _limit_blas()  # again, since some builds keep a limit for each thread
             return work(job)
 
+    def report() -> None:
+        waiting = efforts[len(done) :] if units > 1 else []
+        progress(units * len(done) + sum(int((units - 1) * own.share) for own in waiting), total)
+
     # Even one worker is a thread of its own, which leaves the caller free to take Ctrl-C.
     pool = ThreadPoolExecutor(workers, "gpdenoise")
     with serial_blas():
         try:
-            return collected(pool.map(on_a_core, jobs))
+            for future in list(map(partial(pool.submit, on_a_core), jobs, efforts, strict=True)):
+                while units > 1 and not wait([future], REPORT_EVERY).done:
+                    report()
+                done.append(future.result())
+                report()
+            return done
         finally:
             cancelled.set()
             pool.shutdown(wait=False, cancel_futures=True)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
-from gpdenoise.engine.pipeline import Pipeline
 from gpdenoise.engine.progress import Progress, unreported
 from gpdenoise.engine.threads import run_all, serial_blas
 from gpdenoise.engine.tiling import Tiling
@@ -49,14 +48,12 @@ class Chain:
         return samples
 
     @serial_blas()
-    def model(
-        self, tiling: Tiling, across: Pipeline | None = None, held_back: Sequence[Sample] = ()
-    ) -> Model:
+    def model(self, tiling: Tiling, held_back: Sequence[Sample] = ()) -> Model:
         """The steps, with error bars that are fitted on `held_back`, or else on `training`."""
         if not isinstance(last := self.steps[-1], Inductive):
             raise TypeError("a model must end with an inductive stage, which gives its error bars")
         error_bars = fit_error_bars(last, self.caught_up(held_back or self.training, -1))
-        return Model(tuple(self.steps), tiling, error_bars, across)
+        return Model(tuple(self.steps), tiling, error_bars)
 
     def _as_run_on(self, sample: Any, step: Step) -> Step:
         """A step that holds examples must not see those that a sample came from."""

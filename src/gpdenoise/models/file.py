@@ -78,6 +78,8 @@ def _decode(archive: Any) -> Pipeline:
     def decode(value: Any) -> Any:
         match value:
             case {"part": name, **members}:
+                if name == "pipeline":
+                    members.pop("across", None)  # 0.1.0's stage for stacks, which now need none
                 fields = {str(key): decode(item) for key, item in members.items()}
                 return _part_named(name)(**fields)
             case dict():

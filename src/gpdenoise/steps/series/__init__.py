@@ -53,8 +53,7 @@ def estimate(series: Observed, denoise: Denoiser, alone: Alone, *, is_depth: boo
         mean = _mean(series, denoise)
         parts.append(np.repeat((mean * (1 - unsteady).clip(0))[:, None], shape[0], axis=1))
         for window, basis, place, taper in steady:
-            if basis.size:
-                parts[-1][place] += taper * components.changes(window, mean[place], basis, denoise)
+            parts[-1][place] += taper * components.changes(window, mean[place], basis, denoise)
         return with_events(series, sum(parts[1:], parts[0]), denoise)
     return parts[0]
 

@@ -15,6 +15,7 @@ from gpdenoise.steps.series.motion import explained_by_motion
 from gpdenoise.steps.series.runs import LENGTH
 from gpdenoise.steps.series.scenes import MOVING, SMOOTH, finest_steps, roughness
 
+QUICK, _SLOW = 2, 12  # frames over which motion is sought
 _COST_OF_NOISE = 0.3328  # the mean of log(1 + c² / 2), for c of unit variance
 _COST_OF_TRACE = 1.0  # for each frame
 _STEADY, _STEADY_IF_MOVING, _SMOOTH, _UNRELATED = (
@@ -43,9 +44,10 @@ class Costs(NamedTuple):
     rank: int
 
     def is_steady(self, *, is_moving: bool) -> bool:
+        if self.rank == 1 and not is_moving and self.components < 0.8 * self.frames:
+            return True
         limit = _STEADY_IF_MOVING if is_moving else _STEADY
-        is_simple = self.rank == 0 or (self.rank == 1 and self.components < 0.8 * self.frames)
-        return is_simple or self.components < limit * min(self.runs, self.frames)
+        return self.rank == 0 or self.components < limit * min(self.runs, self.frames)
 
 
 def costs(window: Observed, basis: Array, *, is_depth: bool) -> Costs:
@@ -81,8 +83,8 @@ def change_of(windows: Sequence[Costs], *, is_moving: bool) -> Change:
     return Change.SMOOTH if ratio < _SMOOTH else Change.UNRELATED
 
 
-def is_moving(series: Observed) -> bool:
-    return explained_by_motion(_luma_film(series)) > MOVING
+def is_moving(series: Observed, lags: Sequence[int] = (QUICK, _SLOW)) -> bool:
+    return any(explained_by_motion(_luma_film(series), lag) > MOVING for lag in lags)
 
 
 def shares_noise(series: Observed) -> bool:

@@ -6,10 +6,12 @@ image with the noise of one frame, times a trace through the frames, and both ar
 """
 
 import numpy as np
+from scipy import linalg
 
 from gpdenoise import grain as grains
 from gpdenoise.arrays import Array, Floats
 from gpdenoise.steps import Observed
+from gpdenoise.steps.series.bursts import with_bursts
 from gpdenoise.steps.series.frames import (
     Denoiser,
     Moments,
@@ -25,6 +27,7 @@ from gpdenoise.steps.series.traces import shrunk
 _BANDS = (1, 2, 4, 8)  # the lowest 1/n of the frequencies along each axis
 _EDGE_MARGIN = 1.04
 _TURNS = 20
+_RIDGE = 0.4  # for each frame: holds a faint image's trace near its first reading
 _MOST_TURNED = 2**13  # samples of each image
 _SMALL = 0.04  # of a window
 _TRACE_ERROR = 0.6  # the share of a trace's noise that shrinking leaves
@@ -43,13 +46,29 @@ def basis_of(window: Observed) -> Array:
         values, vectors = np.linalg.eigh(rest @ (rows @ rows.T) @ rest)
         edge = _EDGE_MARGIN * (rows.shape[1] ** 0.5 + (count - basis.shape[1]) ** 0.5 + 1) ** 2
         basis = np.column_stack([basis, vectors[:, values > max(edge, 1e-12 * values[-1])]])
-    return basis @ _localising(mixed(basis.T, changes)) if basis.shape[1] > 1 else basis
+    return basis
+
+
+def _refined(basis: Array, changes: Floats) -> Array:
+    """Orthonormal traces with less noise, which each follow as few things as can be."""
+    images = mixed(basis.T, changes)
+    rotation = _localising(images)
+    rows = rotation.T @ images.reshape(len(images), -1)
+    lengths = np.sqrt(np.maximum(np.square(rows).sum(1) - rows.shape[1], len(basis)))
+    noisy = basis @ rotation
+    traces = shrunk(noisy * lengths) / lengths + 0.01 * noisy  # none may vanish
+    traces -= traces.mean(0)
+    return linalg.polar(traces / np.linalg.norm(traces, axis=0))[0]
 
 
 def changes(window: Observed, mean: Moments, basis: Array, denoise: Denoiser) -> Moments:
     """How each frame differs from the mean, whose estimate is given."""
-    (count, rank), centred = basis.shape, window.planes - window.planes.mean(0)
-    noisy = mixed(basis.T, centred)
+    centred = window.planes - window.planes.mean(0)
+    basis = with_bursts(centred, basis)
+    if not basis.size:
+        return np.zeros((), np.float32)
+    basis = _refined(basis, centred)
+    (count, rank), noisy = basis.shape, mixed(basis.T, centred)
     planes = noisy.reshape(-1, *noisy.shape[-3:])
     images = np.stack([denoise(component(window, image)) for image in planes], axis=1)
     images = images.reshape(-1, *noisy.shape)
@@ -60,7 +79,9 @@ def changes(window: Observed, mean: Moments, basis: Array, denoise: Denoiser) ->
     filters = _whitened(images[0], window.grain).reshape(rank, -1)
     left = window.planes - mean[0] - mixed(basis, images[0])
     read = _whitened(left, window.grain).reshape(count, -1) @ filters.T
-    covariance = np.linalg.inv(filters.astype(np.float64) @ filters.T + count * np.eye(rank))
+    covariance = np.linalg.inv(
+        filters.astype(np.float64) @ filters.T + _RIDGE * count * np.eye(rank)
+    )
     std = np.sqrt(np.diag(covariance))
     # That also restores the height that a small thing lost, such as a cell, which people measure.
     # An image that fills the window is best left as it was shrunk.

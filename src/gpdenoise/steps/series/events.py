@@ -6,7 +6,7 @@ from scipy.ndimage import maximum_filter, uniform_filter
 from gpdenoise.arrays import Array, Floats
 from gpdenoise.grain import coefficient_variance
 from gpdenoise.steps import Observed
-from gpdenoise.steps.series.frames import LATTICE, Denoiser, Moments, binned, component
+from gpdenoise.steps.series.frames import LATTICE, Denoiser, Moments, binned, box_sums, component
 
 _SCALES = 3  # squares of 3, 6 and 12 pixels
 _PLAIN = 5.3  # standard deviations
@@ -38,14 +38,15 @@ def _restore_heights(noisy: Floats, estimate: Floats) -> None:
         brief = own - np.clip(own, np.minimum(before, after), np.maximum(before, after))
         if np.abs(brief).max() < 1:
             continue
+        near = slice(i - 1, i + 2)
         energy, fit = (
             uniform_filter(binned(brief * other, _CELL), 3, axes=(-2, -1)) * (9 * _CELL)
-            for other in (brief, noisy[i] - own)
+            for other in (brief, noisy[near] - estimate[near])
         )
         gain = fit / np.maximum(energy, _BRIEF) * np.clip(energy / _BRIEF - 1, 0, 1)
-        lost = brief * gain.clip(0, 1).repeat(_CELL, -2).repeat(_CELL, -1)
-        # What it lost went into the frames beside it.
-        estimate[i - 1 : i + 2] += np.multiply.outer(np.float32([-0.4, 1, -0.4]), lost)
+        # What it lost may have gone into the frames beside it.
+        gain[1], gain[::2] = gain[1].clip(0, 1), gain[::2].clip(-0.5, 0)
+        estimate[near] += brief * gain.repeat(_CELL, -2).repeat(_CELL, -1)
 
 
 def _plain_cells(left: Floats, grain: Floats) -> Array:
@@ -53,8 +54,7 @@ def _plain_cells(left: Floats, grain: Floats) -> Array:
     found = np.zeros(shape, bool)
     for scale in range(_SCALES):
         step, left = 2**scale, binned(left, 2) if scale else left
-        rows = left[..., :-2, :] + left[..., 1:-1, :] + left[..., 2:, :]
-        sums = np.abs(rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:])
+        sums = np.abs(box_sums(left))
         box = np.full((1, 3 * step), (3 * step) ** -0.5)
         expected = 3 * np.sqrt([coefficient_variance(row, box) for row in grain])
         # The noise may have more power at this scale than its model has.

@@ -4,7 +4,7 @@ A series is an `Observed` whose planes have more axes in front, the first of whi
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 from scipy import fft
@@ -41,8 +41,14 @@ def recombined(basis: Array, components: Moments) -> Moments:
 def binned(planes: Array, side: int) -> Array:
     """Squares of pixels, summed and scaled so that white noise keeps its variance."""
     height, width = (n // side * side for n in planes.shape[-2:])
-    rows = np.sum([planes[..., i:height:side, :] for i in range(side)], axis=0)
-    return np.sum([rows[..., i:width:side] for i in range(side)], axis=0) / side
+    rows = reduce(np.add, (planes[..., i:height:side, :] for i in range(side)))
+    return reduce(np.add, (rows[..., i:width:side] for i in range(side))) / side
+
+
+def box_sums(planes: Array) -> Array:
+    """The sum over each whole square of 3 by 3 pixels."""
+    rows = planes[..., :-2, :] + planes[..., 1:-1, :] + planes[..., 2:, :]
+    return rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
 
 
 @cache

@@ -9,7 +9,7 @@ from gpdenoise.patches.rows import grid
 
 # Motion is found for large blocks: a small patch would choose whichever repeats its own error.
 _BLOCKS = Search(count=1, window=16, stride=8, size=24, toll=3.0)
-_PAIRS, _LAG, _BLUR = 4, 2, 1.2
+_PAIRS, _BLUR = 4, 1.2
 
 
 def moved(positions: Indices, size: int, own: Floats, theirs: Floats) -> Indices:
@@ -30,9 +30,9 @@ def moved(positions: Indices, size: int, own: Floats, theirs: Floats) -> Indices
     return (y * width + x).astype(np.int32)
 
 
-def explained_by_motion(film: Floats) -> float:
-    """The share of the change between frames, beyond their unit noise, that motion explains."""
-    lag = min(_LAG, len(film) - 1)
+def explained_by_motion(film: Floats, lag: int) -> float:
+    """The share of the change over `lag` frames, beyond their noise, that motion explains."""
+    lag = min(lag, len(film) - 1)
     firsts = np.unique(np.linspace(0, len(film) - 1 - lag, _PAIRS).astype(int))
     positions = np.arange(film[0].size, dtype=np.int32).reshape(film[0].shape)[4:-4:2, 4:-4:2]
     still = followed = 0.0

@@ -8,8 +8,8 @@ import numpy as np
 from gpdenoise.steps import Observed
 from gpdenoise.steps.series.frames import Denoiser, Moments, component, cosines, mixed, recombined
 
-LENGTH, _STEP = 6, 2
-_ERROR_LEFT = 0.9  # of the variance, once overlapping runs are averaged
+LENGTH, _STEP = 6, 3
+_ERROR_LEFT = 0.75  # of the variance, once overlapping runs are averaged
 
 
 def estimate(series: Observed, denoise: Denoiser) -> Moments:

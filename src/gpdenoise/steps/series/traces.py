@@ -6,7 +6,7 @@ from scipy.ndimage import maximum_filter1d
 from gpdenoise.arrays import Array
 
 _LEVELS = 5
-_THRESHOLD, _PLAIN = 2.7, 4.0  # standard deviations
+_THRESHOLD, _PLAIN = 2.5, 3.6  # standard deviations
 
 
 def shrunk(traces: Array) -> Array:
