@@ -54,6 +54,7 @@ def test_a_blur_is_flagged():
 def test_noise_that_became_fibres_is_flagged():
     noise = 30 * normal(0)
     assert faults(SMOOTH + noise, SMOOTH + gaussian_filter(noise, (0.7, 1.5))) == ["Some noise w"]
+    assert faults(100 + noise, 100 + 0.2 * gaussian_filter(noise, (0.7, 1.5))) == ["Some noise w"]
 
 
 def test_specks_are_flagged_but_stars_are_not():
@@ -89,6 +90,12 @@ def test_the_advice_undoes_a_wrong_setting(options, advice, run):
     }
     assert verdict("good.npy.html") == "good"
     assert np.std(np.load("good.npy") - PHOTO) < 0.9 * np.std(np.load("bad.npy") - PHOTO)
+
+
+def test_the_strength_that_a_page_advises_is_not_itself_doubted(run):
+    np.save("a.npy", SMOOTH + 15 * normal(0))
+    run("a.npy", "--report", "--strength", "1.5")
+    assert verdict("a.denoised.npy.html") == "good"
 
 
 def test_outliers_and_sentinels_do_not_sway_the_verdict(run):

@@ -28,8 +28,8 @@ def estimate_noise(image: ArrayLike, kind: str = "auto", *, axes: str | None = N
     ----------
     image : array of integers or floats
     kind : str
-        "gaussian", "poisson", "rician", "correlated" or "camera". "auto" takes the simplest that
-        explains the image, and leaves alone whatever may be texture.
+        "gaussian", "poisson", "rician", "correlated", "camera" or "local". "auto" takes one of
+        the first three if the image bears it out, and otherwise "local".
     axes : str, optional
         As in `denoise`.
 

@@ -46,7 +46,7 @@ def parse_noise(text: str) -> NoiseModel | str:
     "--kind",
     default="auto",
     metavar="KIND",
-    help="gaussian, poisson, rician, correlated or camera.  [default: the simplest that fits]",
+    help="gaussian, poisson, rician, correlated, camera or local.  [default: the one that fits]",
 )
 @click.option("--axes", metavar="A", help="What the axes are, in place of what the file says.")
 @click.option("--dataset", "datasets", multiple=True, metavar="PATH", help="The images in HDF5.")

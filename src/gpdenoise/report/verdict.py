@@ -8,8 +8,9 @@ from gpdenoise.api.denoising import Request
 from gpdenoise.report.evidence import Evidence
 
 _UNCHANGED = 0.85  # of the fine detail in flat parts is left
-_VISIBLE = 0.05  # of the contrast
+_VISIBLE = 0.03  # of the contrast
 _EVEN, _VERY_EVEN = 0.55, 0.65
+_STRONGER, _WEAKER = 1.5, 0.6
 
 
 class Check(NamedTuple):
@@ -21,7 +22,7 @@ class Check(NamedTuple):
 
 
 def is_unchanged(found: Evidence) -> bool:
-    return found.left > _UNCHANGED and found.removed < 0.1
+    return bool(found.left > _UNCHANGED and found.removed < 0.1)
 
 
 def checks_of(
@@ -54,7 +55,7 @@ def checks_of(
             "Likeness of the result to what was removed",
             found.likeness,
             0.55,
-            found.left_coarse > 0.2 and found.at_detail < 1,
+            found.left_coarse > (0.03 if found.likeness > 0.65 else 0.2) and found.at_detail < 1.15,
             f"Some noise was kept as blotches or fibres that may not be real. {stronger}",
         ),
         Check(
@@ -74,7 +75,7 @@ def checks_of(
         check(
             "Coarseness of what was removed",
             found.grain,
-            0.3,
+            0.22,
             found.removed > 0.35 and _is_measured(request),
             "What was removed is coarse and makes up much of the picture, so it may be real "
             f"texture. If it is: {weaker[0].lower()}{weaker[1:]}",
@@ -82,7 +83,9 @@ def checks_of(
     ]
     if assumed is not None and not (_is_measured(request) and request.strength <= 1):
         fault = f"The settings overstate the noise. {weaker}"
-        checks.append(check("Noise assumed, against that in the input", assumed, 1.4, True, fault))
+        # A strength that the page itself advises must not be doubted for that alone.
+        most = 1.4 * (_STRONGER if _is_measured(request) else 1)
+        checks.append(check("Noise assumed, against that in the input", assumed, most, True, fault))
     return checks
 
 
@@ -130,4 +133,4 @@ def _advice(request: Request, *, more: bool) -> str:
     if request.sigma is not None or not isinstance(request.noise, str) or request.noise != "auto":
         option = "--noise" if request.sigma is None else "--sigma"
         return f"Leave out {option}, so that the noise is measured."
-    return f"Try --strength {request.strength * (1.5 if more else 0.6):.2g}."
+    return f"Try --strength {request.strength * (_STRONGER if more else _WEAKER):.2g}."
