@@ -63,9 +63,11 @@ def test_a_photo_falls_back_on_the_base_with_wider_error_bars(outcome):
 
 
 def test_error_bars_allow_for_faint_detail_where_the_examples_are_blank(outcome):
-    paper = noisy(np.full((64, 64), 230.0), 2, seed=1)
+    paper = np.pad(CLEAN[:44], ((0, 44), (0, 0)), constant_values=230)
+    paper[50:] = noisy(paper[50:], 2, seed=1)
     result = gpdenoise.posterior(noisy(paper), 40, model=outcome.model)
-    assert np.mean(abs(result.mean - paper) < 1.96 * result.std) > 0.93
+    assert np.mean((abs(result.mean - paper) < 1.96 * result.std)[50:]) > 0.93
+    assert result.std.min() > 2
 
 
 def test_a_spot_that_no_example_has_survives(outcome):

@@ -4,7 +4,7 @@
 """
 
 from ..locations import argument_parser
-from . import invention, poisson, scale, slides, table
+from . import invention, noisy, poisson, scale, slides, table
 from .common import Bench
 
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "time": table.timed,
     "peers": table.peers,
     "text": table.built_in_text,
+    "noisy": noisy.run,
     "slides": slides.run,
     "poisson": poisson.run,
     "invention": invention.run,

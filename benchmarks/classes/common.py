@@ -9,15 +9,15 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import gpdenoise
+from gpdenoise.api.fitting import fit_and_judge
+from gpdenoise.fitting.classes import Outcome
 
 from ..locations import DOCS, RUNS
 from ..scoring import PEAK, Denoiser, read_set
 
 PAGE = DOCS / "fitting.md"
 OUT = RUNS / "classes"
-UNSEEN_TEXT = "text-unseen"
-SIGMAS = {"text": 50, UNSEEN_TEXT: 50}
-SIGMAS |= dict.fromkeys(["faces-aligned", "faces-loose", "fingerprints", "brain-mri"], 30)
+SIGMAS = {"text": 50, "faces-aligned": 30, "faces-loose": 30, "fingerprints": 30, "brain-mri": 30}
 
 
 @dataclass(frozen=True)
@@ -26,33 +26,24 @@ class Bench:
     workers: int | None
 
     def images(self, name: str, part: str) -> list[np.ndarray]:
-        if name != UNSEEN_TEXT:
-            return read_set(self.data / "classes" / name / part)
-        pages, crops = self.images("text", "train"), self.images("text", "test")
-        return crops if part == "test" else [x for page in pages for x in _without(page, crops)]
+        return read_set(self.data / "classes" / name / part)
 
-    def model(self, name: str, *, refit: bool = False) -> gpdenoise.Model:
-        """Fitted as a user would who knows the noise's level and gives no groups."""
+    def fit(self, name: str) -> Outcome:
+        """As a user would who knows the noise's level and gives no groups. The model is saved."""
+        examples, sigma = self.images(name, "train"), SIGMAS[name]
+        outcome = fit_and_judge(
+            examples, None, sigma, None, "balanced", (), None, 0, self.workers, False
+        )
+        OUT.mkdir(parents=True, exist_ok=True)
+        outcome.model.save(OUT / f"{name}.gpd")
+        return outcome
+
+    def model(self, name: str) -> gpdenoise.Model:
         path = OUT / f"{name}.gpd"
-        if refit or not path.exists():
-            examples = self.images(name, "train")
-            OUT.mkdir(parents=True, exist_ok=True)
-            gpdenoise.fit(examples, sigma=SIGMAS[name], workers=self.workers).save(path)
-        return gpdenoise.load_model(path)
+        return gpdenoise.load_model(path) if path.exists() else self.fit(name).model
 
     def denoiser(self, model: gpdenoise.Model | str) -> Denoiser:
         return partial(gpdenoise.denoise, model=model, workers=self.workers)
-
-
-def _without(page: np.ndarray, crops: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Each text test image is a crop of a train page: the parts above and below any such crop."""
-    for crop in crops:
-        busiest = crop.std(axis=1).argmax()
-        found = page.astype(np.uint8).tobytes().find(crop[busiest].astype(np.uint8).tobytes())
-        if found >= 0:
-            top = max(found // page.shape[1] - busiest, 0)
-            return [part for part in (page[:top], page[top + len(crop) :]) if len(part) >= 16]
-    return [page]
 
 
 def save_picture(name: str, panels: dict[str, np.ndarray], zoom: int = 2) -> None:

@@ -15,10 +15,11 @@ from ..tables import replace_table
 from .common import OUT, PAGE, SIGMAS, Bench, decibels, save_picture
 
 PEERS = ("bm3d", "ffdnet")
+PARTS = ("network", "aligned", "SNIS", "SNIS again")
 
 
 def fitted(bench: Bench) -> None:
-    rows = [_row(bench, name, sigma) for name, sigma in SIGMAS.items()]
+    rows, parts = zip(*(_rows(bench, name, sigma) for name, sigma in SIGMAS.items()), strict=True)
     header = ["class", "σ", "`bm3d`", "FFDNet", "`balanced`", "fitted"]
     header += ["within ±1.96 std", "fit, core-seconds", "file, MB"]
     note = (
@@ -26,11 +27,14 @@ def fitted(bench: Bench) -> None:
         "groups."
     )
     replace_table(PAGE, "classes", header, rows, note)
+    note = "Gain in dB on the held-back examples, over the parts before. A dash was not tried."
+    replace_table(PAGE, "parts", ["class", *PARTS, "holds patches"], parts, note)
 
 
-def _row(bench: Bench, name: str, sigma: float) -> list[str]:
+def _rows(bench: Bench, name: str, sigma: float) -> tuple[list[str], list[str]]:
     start = time.process_time()
-    model = bench.model(name, refit=True)
+    outcome = bench.fit(name)
+    model = outcome.model
     seconds, images = time.process_time() - start, bench.images(name, "test")
     noisy = [add_noise(clean, sigma, index) for index, clean in enumerate(images)]
     results = [gpdenoise.posterior(y, sigma, model=model, workers=bench.workers) for y in noisy]
@@ -43,8 +47,10 @@ def _row(bench: Bench, name: str, sigma: float) -> list[str]:
     megabytes = (OUT / f"{name}.gpd").stat().st_size / 1e6
     row = [name, str(sigma), *decibels(scores), f"{covered:.1%}", f"{seconds:.0f}"]
     row += [f"{megabytes:.0f}"]
-    print(*row, flush=True)
-    return row
+    parts = [name, *decibels(list(map(outcome.parts.get, PARTS)))]
+    parts += ["yes" if outcome.holds_examples else "no"]
+    print(*row, *parts, flush=True)
+    return row, parts
 
 
 def timed(bench: Bench) -> None:

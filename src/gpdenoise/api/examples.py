@@ -34,7 +34,11 @@ def as_pieces(
     noisy: Images | None = None,
     noise: NoiseModel | str | None = None,
 ) -> list[Piece]:
-    """Pieces in the first example's units. `noise` is that of `noisy`, or the kind to measure."""
+    """Pieces in the first example's units.
+
+    `noise`, a model or the kind to measure, is that of the twins, or else of the examples, which
+    are clean if it is None.
+    """
     count = count_of(examples, "examples")
     if noisy is not None and count_of(noisy, "noisy") != count:
         raise ValueError(f"noisy has {len(noisy)} images for {count} examples; give one for each")
@@ -141,7 +145,8 @@ def _planes(
     axes = checks.as_axes(("YXS" if _has_samples(image) else "YX").rjust(image.ndim, "Z"), image)
     clean = axes.arranged(image)
     planes = list(np.ndindex(clean.shape[:-3]))
-    if twin is None:
+    if twin is None and noise is None:
         return [Piece(clean[plane], index) for plane in planes]
-    bound, noisy = checks.as_bound(noise_of(twin, axes, noise), axes), axes.arranged(twin)
-    return [Piece(clean[plane], index, noisy[plane], bound.plane(plane)) for plane in planes]
+    bound = checks.as_bound(noise_of(image if twin is None else twin, axes, noise), axes)
+    twins = (None if twin is None else axes.arranged(twin)[plane] for plane in planes)
+    return [Piece(clean[p], index, x, bound.plane(p)) for p, x in zip(planes, twins, strict=True)]

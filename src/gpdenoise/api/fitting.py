@@ -13,7 +13,10 @@ from gpdenoise.api.measuring import given_noise
 from gpdenoise.api.progress_bar import reporting
 from gpdenoise.arrays import Array
 from gpdenoise.engine.progress import Progress
+from gpdenoise.engine.threads import serial_blas
 from gpdenoise.fitting.classes import ClassPlan, Outcome
+from gpdenoise.fitting.noisiness import are_noisy
+from gpdenoise.fitting.noisy import fit_noisy
 from gpdenoise.fitting.pieces import Piece, value_range
 from gpdenoise.fitting.synthetic import log_uniform
 from gpdenoise.fitting.trials import NoiseSource
@@ -43,14 +46,15 @@ def fit(
     Parameters
     ----------
     examples : sequence of arrays
-        Clean images, (y, x), (y, x, 3) or stacks of either, of any sizes. One is enough. Of
-        many, a random part is used, and they are read one at a time.
+        Images, (y, x), (y, x, 3) or stacks of either, of any sizes. One is enough. Of many, a
+        random part is used, and they are read one at a time. If they are noisy, the model is
+        fitted for their own noise, from whatever repeats among them.
     noisy : sequence of arrays, optional
         Each example's noisy twin, for noise that no formula describes. The examples may then be
         noisy too, if their noise is independent of the twins'.
     sigma : number or one for each colour, optional
         The white Gaussian noise to fit for, in the first example's units. By default, any from 2%
-        to 30% of the examples' range.
+        to 30% of the examples' range. Examples that already have this much are taken to be noisy.
     noise : noise model or str, optional
         Other noise to fit for, or "gaussian", "poisson" or "rician" for a wide range of that kind.
         With `noisy`, this and `sigma` should be what `denoise` will be given.
@@ -101,9 +105,16 @@ def fit_and_judge(
     plan, workers = ClassPlan(as_model(base), _plugins(estimators)), checks.as_workers(workers)
     given, rng = given_noise(sigma, noise), np.random.default_rng(seed)
     labels = None if groups is None else as_groups(groups, count_of(examples, "examples"))
-    pieces = as_pieces(examples, rng, noisy, given)
-    source = _noise_source(given, pieces) if noisy is None else None
-    with reporting(progress, "Fitting") as report:
+    with reporting(progress, "Fitting") as report, serial_blas():
+        if noisy is not None:
+            pieces = as_pieces(examples, rng, noisy, given)
+            return plan.fit(pieces, labels, None, rng, workers, report)
+        pieces = as_pieces(examples, rng)
+        fixed = _for_all(given, pieces) if isinstance(given, NoiseModel) else None
+        if are_noisy(pieces, fixed):
+            pieces = as_pieces(examples, rng, noise=given or "auto")
+            return fit_noisy(plan, pieces, labels, rng, workers, report)
+        source = (lambda rng: fixed) if fixed else _any_level(str(given or "auto"), pieces)
         return plan.fit(pieces, labels, source, rng, workers, report)
 
 
@@ -116,24 +127,23 @@ def _plugins(names: Sequence[str]) -> list[Plugin]:
     return plugins
 
 
-def _noise_source(given: NoiseModel | str | None, pieces: Sequence[Piece]) -> NoiseSource:
-    black, white = value_range(pieces)
-    if isinstance(given, NoiseModel):
-        colours = {len(piece.pixels) for piece in pieces}
-        fixed = given.map_parameters(lambda parameter: _by_colour(parameter, colours))
-        if not (fixed.draw(pieces[0].pixels, 0) != pieces[0].pixels).any():
-            raise ValueError(
-                "sigma or noise adds no noise; give a level above zero, or leave it out"
-            )
-        return lambda rng: fixed
+def _for_all(given: NoiseModel, pieces: Sequence[Piece]) -> NoiseModel:
+    colours = {len(piece.pixels) for piece in pieces}
+    fixed = given.map_parameters(lambda parameter: _by_colour(parameter, colours))
+    if not (fixed.draw(pieces[0].pixels, 0) != pieces[0].pixels).any():
+        raise ValueError("sigma or noise adds no noise; give a level above zero, or leave it out")
+    return fixed
 
+
+def _any_level(given: str, pieces: Sequence[Piece]) -> NoiseSource:
+    black, white = value_range(pieces)
     dark = min(black, 0)
     sources: dict[str, NoiseSource] = {
         "gaussian": lambda rng: Gaussian((white - black) * log_uniform(rng, *_SIGMAS)),
         "rician": lambda rng: Rician((white - black) * log_uniform(rng, *_SIGMAS)),
         "poisson": lambda rng: PoissonGaussian((white - dark) / log_uniform(rng, *_PEAKS), 0, dark),
     }
-    kind = "gaussian" if given in (None, "auto") else given
+    kind = "gaussian" if given == "auto" else given
     if kind not in sources:
         raise ValueError(
             f"noise is {given!r}; give a noise model, one of {', '.join(sources)}, or noisy twins"

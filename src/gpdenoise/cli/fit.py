@@ -69,10 +69,10 @@ class FitJob:
 @click.option("--report", is_flag=True, help="Also write a web page of held-back examples.")
 @click.option("--overwrite", is_flag=True, help="Replace an existing model file or report.")
 def fit(**given: Any) -> int:
-    """Fit a model to EXAMPLES, a clean image or a folder of them, for use with --model.
+    """Fit a model to EXAMPLES, an image or a folder of them, for use with --model.
 
-    Put the images of one person, page or volume in a subfolder of their own. The model holds
-    parts of the examples, so it is as private as they are.
+    They may be clean or noisy. Put the images of one person, page or volume in a subfolder of
+    their own. The model may hold parts of the examples, so it is as private as they are.
     """
     job = FitJob(**given)
     if job.sigma is not None and job.noise:

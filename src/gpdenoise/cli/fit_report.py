@@ -30,15 +30,19 @@ def write_report(path: Path, outcome: Outcome, names: Sequence[Path], job: FitJo
     examples = []
     for index in np.argsort(ranks, kind="stable")[:_SHOWN]:
         piece = pieces[index]
+        if outcome.from_noisy:
+            piece = piece._replace(twin=piece.pixels)
         noisy, noise = with_noise(piece, outcome.source, rng)
         results = (
             denoise(noisy, noise=noise, model=model, axes="SYX", workers=job.workers)
             for model in (job.base, outcome.model)
         )
-        arrays = (np.moveaxis(array, 0, -1) for array in (piece.pixels, noisy, *results))
+        clean, *arrays = (np.moveaxis(array, 0, -1) for array in (piece.pixels, noisy, *results))
         counts[name := console.printable(names[piece.example].name)] += 1
         label = f"{name} ({counts[name]})" if counts[name] > 1 else name
-        examples.append(Example(label, noise.describe(), *arrays))
+        examples.append(
+            Example(label, noise.describe(), None if outcome.from_noisy else clean, *arrays)
+        )
     facts = {
         "name": console.printable(job.output.name),
         "gain": outcome.model.gain,

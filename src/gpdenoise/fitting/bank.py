@@ -45,15 +45,16 @@ class BankPlan:
     cluster_axes: int = 12
     ridge: float = 0.004
     free_level: float = 0.5
+    mirrors: bool = True
 
     def fit(self, pieces: Sequence[Piece], rng: Generator) -> OwnedBank:
         black, white = value_range(pieces)
         planes = [(piece.grey - black) / (white - black) for piece in pieces]
         owners = list(range(len(pieces)))
         # Most classes look much the same in a mirror, and where they do not it only costs time.
-        if 2 * sum(plane.size for plane in planes) <= self.members:
+        if self.mirrors and 2 * sum(plane.size for plane in planes) <= self.members:
             planes, owners = planes + [plane[:, ::-1] for plane in planes], owners * 2
-        mosaic, positions = self._mosaic(planes)
+        mosaic, positions = self.mosaic(planes)
         pixels = mosaic.astype(np.float32)
         basis = self._basis(pixels, rng.choice(positions, min(len(positions), 20_000)))
         positions = self._thinned(pixels, positions, rng)
@@ -65,7 +66,7 @@ class BankPlan:
         row_owners = np.repeat(owners, [len(plane) for plane in planes])
         return OwnedBank(bank, row_owners[bank.index.positions // mosaic.shape[1]])
 
-    def _mosaic(self, planes: Sequence[Array]) -> tuple[Array, Indices]:
+    def mosaic(self, planes: Sequence[Array]) -> tuple[Array, Indices]:
         """The planes one below the other, and the corners of the patches that lie within one."""
         shape = sum(map(len, planes)), max(plane.shape[1] for plane in planes)
         mosaic, is_corner, top = np.zeros(shape, np.float16), np.zeros(shape, bool), 0

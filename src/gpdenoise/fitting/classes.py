@@ -1,5 +1,6 @@
 """Fit a model to one class of image: add rounds to a base model for as long as they help."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -21,16 +22,13 @@ from gpdenoise.patches.matching import Search
 from gpdenoise.steps import Step
 from gpdenoise.steps.gp.transductive import Transductive
 from gpdenoise.steps.snis.aligned import Aligned
-from gpdenoise.steps.snis.bank import Bank
 from gpdenoise.steps.snis.sampling import GuidedSnis, Snis
 
 _REPEATS = Transductive(Search(count=25, window=32, stride=4))
-_SNIS_ROUNDS = 2
 _LEAST_FOREIGN = 300_000  # pixels
 # Decibels on the held-back examples.
+_WORTH_HOLDING = 0.3  # parts of the examples, which may be private
 _WORTH_REPEATING = 0.8
-_WORTH_ALIGNING = 0.015
-_NEAR_ENOUGH = 1.5  # to SNIS, for the aligned estimate to be of use beside it
 _RECURRING = 1.0
 
 
@@ -39,6 +37,8 @@ class Outcome(NamedTuple):
     held_back: list[Piece]
     source: NoiseSource | None  # of the noise that was put on them, unless they have twins
     independent: bool  # whether they come from other examples than those that were fitted
+    parts: dict[str, float]  # the gain of each round that was tried, in dB
+    from_noisy: bool = False  # whether the examples were noisy, with no twins
 
     @property
     def holds_examples(self) -> bool:
@@ -78,13 +78,13 @@ class ClassPlan:
             )
             generic = self._start(chain)
             # An estimator that beats the base still needs a GP stage, for the error bars.
-            needed = generic >= len(self.base.steps)
+            least = -math.inf if generic >= len(self.base.steps) else WORTH_KEEPING
             # A network gains little from a mere likeness, so it may learn from those pieces too.
             lessons = np.union1d(fitted, np.flatnonzero(~related.certain[held].any(axis=0)))
             tuning = Tuning(trials, workers, progress)
             network = tuning.tuned(self.base.steps, lessons, self.tuning_pixels, rng)
             others = range(len(self.base.steps) - 1, len(chain.steps))
-            chain.try_round([network, _REPEATS] if network else [], others, needed)
+            chain.try_round("network", [network, _REPEATS] if network else [], others, least)
             if not trials.noise_share:
                 self._add_snis(chain, pieces, related.certain)
             model = self.unchanged
@@ -92,11 +92,12 @@ class ClassPlan:
                 seen = sum(trial.truth.size for trial in training)
                 foreign = trials.foreign(fitted, max(seen / 4, _LEAST_FOREIGN), rng)
                 guarded = chain.finish(generic, foreign, self.base)
-                if (found := chain.gain(len(self.base.steps) - 1, -1)) > WORTH_KEEPING:
+                before = chain.error(len(self.base.steps) - 1, self.base.weighing)
+                if (found := before - chain.error(-1, guarded.weighing)) > WORTH_KEEPING:
                     model = replace(guarded, gain=found)
         examples = [{pieces[index].example for index in side} for side in (fitted, held)]
         independent = not examples[0] & examples[1]
-        return Outcome(model, [pieces[index] for index in held], source, independent)
+        return Outcome(model, [pieces[index] for index in held], source, independent, chain.parts)
 
     def _start(self, chain: Rounds) -> int:
         """Run the base and each estimator, and find the best of them."""
@@ -111,25 +112,17 @@ class ClassPlan:
     def _add_snis(self, chain: Rounds, pieces: Sequence[Piece], certainly_related: Array) -> None:
         """Each round's better guide gives the next one better candidates."""
         chain.bank = self.bank.fit(pieces, chain.rng)
+        bank = chain.bank.bank
         # If strangers' patches alone beat the base, the class is made of recurring shapes, as print
         # is. Looking alike then means sharing a font, which new images will too.
-        alone = chain.gain_of(GuidedSnis(chain.bank.bank, guide=chain.best))
+        alone = chain.gain_of(GuidedSnis(bank, guide=chain.best))
         if alone + chain.gain(len(self.base.steps) - 1, chain.best) > _RECURRING:
             chain.related = certainly_related
-        aligned = self._aligned(chain, pieces, chain.bank.bank, alone)
-        for _ in range(_SNIS_ROUNDS):
-            snis = GuidedSnis(chain.bank.bank, guide=chain.best)
-            if chain.try_round([snis, *aligned], others=[]) < _WORTH_REPEATING:
-                break
-            aligned = []
-
-    def _aligned(
-        self, chain: Rounds, pieces: Sequence[Piece], bank: Bank, by_snis: float
-    ) -> list[Step]:
-        """The step for aligned examples, if they are whole, of one shape, and gain by it."""
+        best, length = chain.best, len(chain.steps)
         shapes, examples = {p.grey.shape for p in pieces}, {p.example for p in pieces}
-        if len(shapes) > 1 or len(examples) < len(pieces):
-            return []
-        step = Aligned(bank, guide=chain.best, height=shapes.pop()[0])
-        keeps_up = chain.gain_of(step) > by_snis - _NEAR_ENOUGH
-        return [step] if keeps_up and chain.gain_of(step, share=0.1) > _WORTH_ALIGNING else []
+        if len(shapes) == 1 and len(examples) == len(pieces):
+            chain.try_round("aligned", [Aligned(bank, guide=best, height=shapes.pop()[0])])
+        if chain.try_round("SNIS", [GuidedSnis(bank, guide=chain.best)]) > _WORTH_REPEATING:
+            chain.try_round("SNIS again", [GuidedSnis(bank, guide=chain.best)])
+        if chain.gain(best, chain.best) < _WORTH_HOLDING:
+            chain.back_to(best, length)

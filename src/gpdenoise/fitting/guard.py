@@ -20,7 +20,9 @@ _FOREIGN_WEIGHT = 3.0  # erasing what is there is worse than leaving some noise
 Gradient = Callable[[Floats, Array], Floats]
 
 
-def fit_guard(stage: Inductive, generic: int, trials: Sequence[Trial], rng: Generator) -> Guarded:
+def fit_guard(
+    stage: Inductive, generic: int, trials: Sequence[Trial], rng: Generator, *, keeps_strokes: bool
+) -> Guarded:
     """`trials` hold the estimates of all the steps before `stage`."""
     seen, columns, roles = [], [], set()
     for trial in trials:
@@ -64,7 +66,7 @@ def fit_guard(stage: Inductive, generic: int, trials: Sequence[Trial], rng: Gene
         roles=tuple(sorted(roles)),
         trust=trust,
         log_variance=_train(x, gamma_gradient, np.ones(len(x)), rng),
-        keeps_strokes=True,
+        keeps_strokes=keeps_strokes,
     )
 
 

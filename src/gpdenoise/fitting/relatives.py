@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
+from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.ndimage import gaussian_filter, maximum_filter
 
 from gpdenoise.arrays import Array, Floats
@@ -45,7 +46,7 @@ def relatives(pieces: Sequence[Piece], groups: Array | None) -> Relatives:
         # If there is only one subject, its different parts have to stand in for others.
         return overlapping | overlapping.T if (related | related.T).all() else related | related.T
 
-    by_example = np.stack([matches[..., examples == e].max(-1) for e in np.unique(examples)], -1)
+    by_example = _by_example(matches, examples)
     copies, likeness = np.median(by_example, axis=1) > _COPY, by_example.mean(axis=1)
     alike = likeness > np.quantile(likeness, 1 - _ALIKE_SHARE, axis=1)[:, None].clip(min=_ALIKE)
     return Relatives(with_pieces(copies), with_pieces(copies | (alike & (groups is None))))
@@ -65,6 +66,22 @@ def hold_back(related: Array, rng: Generator) -> tuple[Array, Array]:
         spoilt |= related[chosen]
     usable = next(flags for flags in (~spoilt, ~held, held) if flags.any())
     return np.flatnonzero(usable), np.flatnonzero(held)
+
+
+def alike_in_turn(pieces: Sequence[Piece]) -> Array:
+    """An order in which each example's pieces lie together, beside the examples most alike."""
+    examples = np.unique([piece.example for piece in pieces], return_inverse=True)[1]
+    if not examples.any():
+        return np.arange(len(pieces))
+    by_example = _by_example(_best_matches(pieces), examples).mean(axis=1)
+    likeness = np.stack([by_example[examples == e].mean(0) for e in np.unique(examples)])
+    distances = (2 - likeness - likeness.T)[np.triu_indices(len(likeness), 1)].clip(min=0)
+    ranks = np.argsort(leaves_list(linkage(distances, "average")))
+    return np.argsort(ranks[examples], kind="stable")
+
+
+def _by_example(matches: Floats, examples: Array) -> Floats:
+    return np.stack([matches[..., examples == e].max(-1) for e in np.unique(examples)], -1)
 
 
 def _best_matches(pieces: Sequence[Piece]) -> Floats:

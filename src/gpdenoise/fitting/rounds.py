@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -15,11 +15,14 @@ from gpdenoise.fitting.guard import fit_guard
 from gpdenoise.fitting.inductive import InductivePlan
 from gpdenoise.fitting.samples import Sample
 from gpdenoise.fitting.trials import Trial
+from gpdenoise.fitting.weighing import case, fit_weighing
 from gpdenoise.models.model import Model
 from gpdenoise.steps import Step
 from gpdenoise.steps.gp.inductive import Inductive, View
+from gpdenoise.steps.snis.sampling import Snis
+from gpdenoise.steps.weighing import Weighing
 
-WORTH_KEEPING = 0.02  # dB on the held-back examples
+WORTH_KEEPING = 0.1  # dB on the held-back examples
 # Of the noise's. Where the examples are blank, a new image may hold detail too faint to be seen.
 _LEAST_STD = 0.06
 
@@ -32,27 +35,36 @@ class Rounds(Chain):
     rng: Generator
     best: int = -1
     bank: OwnedBank | None = None
+    parts: dict[str, float] = field(default_factory=dict)  # what each round that was tried gained
 
     def gain(self, before: int, after: int) -> float:
         """In dB, from one step's estimate to another's."""
+        return self.error(before) - self.error(after)
+
+    def error(self, step: int, weighing: Weighing | None = None) -> float:
+        """In dB."""
         judges = self.caught_up(self.judges)
         least = 1e-3 * sum(trial.truth.size for trial in judges)
-        old, new = (sum(t.squared_error(step) for t in judges) for step in (before, after))
-        return 10 * math.log10(max(old, least) / max(new, least))
+        return 10 * math.log10(max(sum(t.squared_error(step, weighing) for t in judges), least))
 
-    def gain_of(self, step: Step, share: float = 1) -> float:
-        """What one more step would gain, if this share of it were mixed into the best so far."""
-        self.extend([step])
-        for made in (trial.estimates for trial in self.caught_up(self.judges)):
-            made[-1] = made[self.best] + share * (made[-1] - made[self.best])
-        gain = self.gain(self.best, -1)
+    def gain_of(self, step: Step) -> float:
+        """What one more step would gain by itself."""
+        gain = self.extend([step]).gain(self.best, -1)
         self._truncate(len(self.steps) - 1)
         return gain
 
+    def back_to(self, best: int, length: int) -> None:
+        self.best = best
+        self._truncate(length)
+
     def try_round(
-        self, steps: Sequence[Step], others: Sequence[int], needed: bool = False
+        self,
+        name: str,
+        steps: Sequence[Step],
+        others: Sequence[int] = (),
+        least: float = WORTH_KEEPING,
     ) -> float:
-        """Add steps and a GP stage over them, and take them back if they gain too little."""
+        """Add steps and a GP stage over them, and take them back unless they gain `least`."""
         start = len(self.steps)
         self.extend(steps)
         # The best of the inputs is the anchor.
@@ -62,8 +74,8 @@ class Rounds(Chain):
         shapes = int(np.clip(patches / 25_000, 1, 12))
         plan = InductivePlan(View(inputs), (4, 2, shapes), 1000)
         self.extend([plan], int(self.rng.integers(2**31)))
-        gain = self.gain(self.best, -1)
-        if needed or gain > WORTH_KEEPING:
+        gain = self.parts[name] = self.gain(self.best, -1)
+        if gain > least:
             self.best = len(self.steps) - 1
         else:
             self._truncate(start)
@@ -75,11 +87,31 @@ class Rounds(Chain):
         assert isinstance(stage, Inductive)
         self._truncate(len(self.steps) - 1)
         trials = self.caught_up([*self.training[: len(foreign)], *foreign])
-        guarded = fit_guard(stage, generic, trials, self.rng)
+        # Only patches of the examples can erase a whole stroke.
+        keeps_strokes = any(isinstance(step, Snis) for step in self.steps)
+        guarded = fit_guard(stage, generic, trials, self.rng, keeps_strokes=keeps_strokes)
         samples = [self._with_clean_truth(guarded, t) for t in (*self.judges, *foreign[::3])]
         bars = fit_error_bars(guarded, samples)
         bars = replace(bars, variances=bars.variances.clip(min=_LEAST_STD**2))
-        return replace(base, steps=tuple(self.extend([guarded]).steps), error_bars=bars)
+        weighing = self.extend([guarded])._weighing(foreign[::3], base.weighing)
+        return replace(base, steps=tuple(self.steps), error_bars=bars, weighing=weighing)
+
+    def _weighing(self, foreign: Sequence[Trial], inherited: Weighing) -> Weighing:
+        """The base's would give the blind network the say that it deserves against the base."""
+        if not any(trial.blind for trial in self.judges):
+            return inherited
+        cases = [
+            case(trial.noisy.planes, trial.estimates[-1], trial.blind, trial.truth, self.rng)
+            for trial in self.caught_up([*self.training, *foreign])
+            if trial.blind
+        ]
+        if not cases:
+            return inherited
+        own = fit_weighing(cases)
+        if self.judges[0].noise_share:  # a noisy target would widen the error bars
+            own = replace(own, variance=inherited.variance)
+        gain = self.parts["weighing"] = self.error(-1, inherited) - self.error(-1, own)
+        return own if gain > WORTH_KEEPING else inherited
 
     def _with_clean_truth(self, stage: Inductive, trial: Trial) -> Sample:
         """A noisy target gives way to one that errs by as much as the clean image would."""

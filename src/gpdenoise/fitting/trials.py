@@ -14,6 +14,7 @@ from gpdenoise.fitting import foreign
 from gpdenoise.fitting.pieces import Piece, value_range
 from gpdenoise.fitting.samples import Sample
 from gpdenoise.noise.models import NoiseModel
+from gpdenoise.steps.weighing import Opinion, Weighing
 
 NoiseSource = Callable[[Generator], NoiseModel]
 
@@ -39,16 +40,20 @@ def with_noise(
 class Trial(Sample):
     piece: int
     is_foreign: bool
+    blind: Opinion | None
     noise_share: float  # see `Trials.noise_share`
 
     def target_noise(self, channel: int) -> Floats:
         """For each pixel, an unbiased guess at the variance of the noise in `truth` itself."""
         return np.square(self.noisy.planes[channel] - self.truth[channel]) * self.noise_share
 
-    def squared_error(self, step: int) -> float:
-        """Of one of the estimates, against the noise-free image."""
+    def squared_error(self, step: int, weighing: Weighing | None = None) -> float:
+        """Of one of the estimates, against the noise-free image, as `denoise` would weigh it."""
+        estimate = self.estimates[step]
+        if weighing and self.blind:
+            estimate, _ = weighing(self.noisy.planes, estimate, self.blind, with_std=False)
         own = sum(self.target_noise(channel).sum() for channel in range(len(self.truth)))
-        return float(np.square(self.estimates[step] - self.truth).sum() - own)
+        return float(np.square(estimate - self.truth).sum() - own)
 
 
 @dataclass(frozen=True)
@@ -142,4 +147,11 @@ class Trials:
             clean = altered
         frame = frame_of(noisy, noise, self.tiling)
         truth, share = frame.planes_of(clean), self.noise_share
-        return Trial(frame.noisy, truth, piece=index, is_foreign=bool(alter), noise_share=share)
+        return Trial(
+            frame.noisy,
+            truth,
+            piece=index,
+            is_foreign=bool(alter),
+            blind=frame.blind,
+            noise_share=share,
+        )

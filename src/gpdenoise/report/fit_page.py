@@ -14,7 +14,7 @@ class Example(NamedTuple):
 
     name: str
     noise: str
-    clean: Array
+    clean: Array | None  # if there is a truth to score against
     noisy: Array
     base: Array
     fitted: Array
@@ -36,12 +36,14 @@ def write_fit_page(
             "Base model": example.base,
             "Fitted model": example.fitted,
             "Noisy": example.noisy,
-            "Example": example.clean,
         }
-        scores = [
-            psnr(example.clean, values, data_range=tones.high - tones.low)
-            for values in (example.noisy, example.base, example.fitted)
-        ]
+        scores = []
+        if example.clean is not None:
+            shown["Example"] = example.clean
+            scores = [
+                psnr(example.clean, values, data_range=tones.high - tones.low)
+                for values in (example.noisy, example.base, example.fitted)
+            ]
         shots = [pictures.picture(label, values, tones) for label, values in shown.items()]
         sections.append((example, shots, scores))
     context = {"summary": {"model": facts["name"]}, "sections": sections, **facts}
