@@ -12,7 +12,7 @@ from gpdenoise.noise import blind
 from gpdenoise.noise.models import NoiseModel
 from gpdenoise.steps import Observed, Step, estimates
 from gpdenoise.steps.gp.error_bars import ErrorBars
-from gpdenoise.steps.weighing import EVEN, Weighing
+from gpdenoise.steps.weighing import USUAL, Weighing
 
 # The blind network sees further than the steps, and its result shifts with its lattice.
 _BLIND = Tiling(side=1024, halo=64, multiple=blind.MULTIPLE)
@@ -25,7 +25,7 @@ class Pipeline:
     steps: tuple[Step, ...]
     tiling: Tiling
     error_bars: ErrorBars | None = None  # of the last step's estimate
-    weighing: Weighing = EVEN  # against the blind network, where that has read the noise
+    weighing: Weighing = USUAL  # against the blind network, where that has read the noise
 
     def tiling_for(self, noise: NoiseModel) -> Tiling:
         return self.tiling.covering(_BLIND) if noise.is_read_blind else self.tiling

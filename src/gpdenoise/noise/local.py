@@ -13,10 +13,11 @@ from gpdenoise.noise.bands import bands
 from gpdenoise.noise.correlated import Camera, white_if_flat
 from gpdenoise.noise.models import as_parameter
 from gpdenoise.noise.stabilise import Blind, Stabiliser
-from gpdenoise.noise.transforms import Replace, by_position
+from gpdenoise.noise.transforms import Mix, Replace, by_position
 
 _SMOOTHING = 1.5  # cells
 _BIAS = 0.05  # in std, at most
+_CHANCE_SKEW = 0.05
 _TAILS = 3.5  # in std: the steps would take noise beyond this for detail
 _WHITE_TO_GRAINY = (0.25, 0.5)  # the log power at 1/8 of a cycle per pixel, over that at 1/2
 _OVERRULED = 0.35  # at a strength of e to this power, the blind estimate has a third of its say
@@ -73,7 +74,14 @@ class Local(Camera):
         reach = enlarged(_TAILS * np.exp(abs(push) - push.clip(max=0)), sigma.shape)
         removed = reading.removed / sigma
         tails = removed - removed.clip(-reach, reach)
-        tile.apply(Replace(tile.values - tails * sigma))
+        values = tile.values - tails * sigma
+        if len(values) == 3:
+            values += (
+                min(self.strength, 1)
+                * _darkening(reading.removed / self.sigma, tile.mix)
+                * self.sigma
+            )
+        tile.apply(Replace(values))
         tile.apply(by_position(tile.values, sigma))
         tile.grain[:] = list(map(white_if_flat, self.grain))
         scale, trust = 2 * (found + push), np.exp(-((push / _OVERRULED) ** 2))
@@ -100,3 +108,18 @@ def _spill(planes: Array, found: Floats) -> Array:
     # Clipped cells are quiet too, but their mean is still to be found.
     is_free = pooled((steps == 0) / 1) < 0.4
     return np.minimum(excess, found - seen - np.log(2)).clip(0) * is_free
+
+
+def _darkening(removed: Array, mix: Mix) -> Array:
+    """How much light a photo's tone curve took from its noise's mean, in luma and chroma.
+
+    The curve stretches downward noise more than upward, and so skews it. The median is unmoved, and
+    lies a sixth of the skewness above the mean. Skew the other way is the photons' own.
+    """
+    channels = mix.inverse(removed).astype(np.float32)
+    power = channels * channels
+    variance = averaged(averaged(pooled(power), 3), 3).clip(1e-12)
+    skew = averaged(averaged(pooled(power * channels) / variance**1.5, 11), 11)
+    return enlarged(
+        mix.forward((-skew - _CHANCE_SKEW).clip(0, 1) * np.sqrt(variance) / 6), removed.shape
+    )

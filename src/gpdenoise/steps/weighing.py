@@ -5,6 +5,7 @@ of the two is usually better than either, and neither's failure is the result's.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -88,6 +89,7 @@ class Weighing:
         return blend, enlarged(variance, noisy.shape)
 
 
-# For a model that has none of its own: the plain mean, a little less sure than the blind network.
-EVEN = Weighing(np.zeros((BANDS, CLUES), np.float32), np.zeros(CLUES, np.float32))
-EVEN.variance[[0, -3]] = 1, 0.4
+# Fitted for `balanced`, and used by any model that has none of its own.
+WEIGHTS = Path(__file__).with_suffix(".npz")
+with np.load(WEIGHTS) as _file:
+    USUAL = Weighing(**_file)
