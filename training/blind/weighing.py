@@ -1,6 +1,5 @@
 """Weigh a built-in model against the blind network, on simulated instruments."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +11,13 @@ from gpdenoise.engine.threads import run_all
 from gpdenoise.fitting.weighing import Case, case, fit_weighing
 from gpdenoise.models.model import Model
 from gpdenoise.steps import estimates
+from gpdenoise.steps.weighing import Weighing
 from training.blind.diet import BlindDiet
 
 _SIDE = 160
 
 
-def weighed(model: Model, data: Path, seed: int, count: int = 600) -> Model:
+def weighing_for(model: Model, data: Path, seed: int, count: int = 600) -> Weighing:
     """On the photos that the networks have not seen, where neither is flattered."""
     diet = BlindDiet(data, validation=True)
 
@@ -33,4 +33,4 @@ def weighed(model: Model, data: Path, seed: int, count: int = 600) -> Model:
         return case(frame.noisy.planes, informed, blind, frame.planes_of(clean), rng)
 
     cases = run_all(work, range(count), workers=None)
-    return replace(model, weighing=fit_weighing([x for x in cases if x]))
+    return fit_weighing([x for x in cases if x])

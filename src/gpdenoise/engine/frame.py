@@ -1,6 +1,7 @@
 """Between a tile's pixels and the planes that the steps work on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -38,10 +39,11 @@ class Frame:
         counts = self.padded(np.maximum((self._stabiliser.pixels - offset) / gain, 0))
         return self._noisy._replace(photons=_Photons(counts, gain, offset, self))
 
-    @property
+    @cached_property
     def blind(self) -> Opinion | None:
-        if (blind := self._stabiliser.blind) is None:
+        if self._stabiliser.blind is None:
             return None
+        blind = self._stabiliser.blind()
         spare = np.subtract(
             self._noisy.planes.shape, np.multiply(blind.error.shape, (1, CELL, CELL))
         )

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from gpdenoise.arrays import Array, Floats
 from gpdenoise.cells import CELL
@@ -24,6 +25,9 @@ class Reading(NamedTuple):
     error: Floats  # the variance of what is still wrong, once that is removed
     noise: Floats
     octaves: Floats  # the noise's power round each of `grain.OCTAVES`, along a first axis
+
+    def smooth_noise(self) -> Floats:
+        return gaussian_filter(self.noise, 1.0, axes=(1, 2), truncate=3)
 
 
 def read(planes: Array) -> Reading:

@@ -1,10 +1,11 @@
 """Noise that follows no simple law, and is read from each place in the image."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, minimum_filter
+from scipy.ndimage import minimum_filter
 
 from gpdenoise.arrays import Array, Floats
 from gpdenoise.cells import averaged, enlarged, pooled
@@ -15,7 +16,6 @@ from gpdenoise.noise.models import as_parameter
 from gpdenoise.noise.stabilise import Blind, Stabiliser
 from gpdenoise.noise.transforms import Mix, Replace, by_position
 
-_SMOOTHING = 1.5  # cells
 _BIAS = 0.05  # in std, at most
 _CHANCE_SKEW = 0.05
 _TAILS = 3.5  # in std: the steps would take noise beyond this for detail
@@ -67,7 +67,7 @@ class Local(Camera):
             tile.apply(Replace(tile.values - min(self.strength, 1) * np.array(stripes)))
             reading = blind.read(tile.values)
         # As logarithms of std: what the network found, and how far that is overruled.
-        found = gaussian_filter(reading.noise, _SMOOTHING, axes=(1, 2), truncate=3) / 2
+        found = reading.smooth_noise() / 2
         push = (np.log(self.strength) - _spill(tile.values, found)).astype(np.float32)
         push[0] -= self._excess(tile.pixels, found[0], reading.octaves[:, 0])
         sigma = enlarged(np.exp(found + push, dtype=np.float64), tile.values.shape)
@@ -88,7 +88,7 @@ class Local(Camera):
         # Noise has no mean. Without this, a bias too small for the training loss shifts the hue.
         bias = averaged(averaged(pooled(reading.removed), 11), 11) / pooled(sigma)
         removed -= tails + enlarged(bias.clip(-_BIAS, _BIAS), sigma.shape)
-        tile.blind = Blind(tile.values - removed, reading.error - scale, scale, trust)
+        tile.blind = partial(Blind, tile.values - removed, reading.error - scale, scale, trust)
 
     def _excess(self, pixels: Array, found: Floats, octaves: Floats) -> Array:
         """By how much luma's grain passes the ceiling. Texture is never white, so white may."""

@@ -11,7 +11,7 @@ from gpdenoise.noise.blocks import Blocks
 from gpdenoise.noise.correlated import Camera, Correlated
 from gpdenoise.noise.local import Local
 from gpdenoise.noise.models import Gaussian, NoiseModel, PoissonGaussian, Rician
-from gpdenoise.noise.survey import Survey, pieces, survey
+from gpdenoise.noise.survey import pieces, survey
 from gpdenoise.noise.white import Bins
 
 KINDS = ("auto", "gaussian", "poisson", "rician", "correlated", "camera", "local")
@@ -19,7 +19,7 @@ _WHITE: dict[str, type[NoiseModel]] = {
     model.kind: model for model in (Gaussian, PoissonGaussian, Rician)
 }
 # The most that `misfits` gives for simulated noise that does follow its law, on training images.
-_ALLOWED = (0.4, 0.5, 2.0, 0.1)
+_ALLOWED = (0.38, 0.35, 2.0, 0.1)
 
 
 def measure(image: Array, kind: str) -> NoiseModel:
@@ -37,10 +37,12 @@ def measure(image: Array, kind: str) -> NoiseModel:
         grey = measure(image[..., :1, :, :], kind)
         if not isinstance(grey, Local):
             return _in_luma(grey, fine)
-    elif kind == "auto" and is_white:
+    elif kind == "auto" and (is_white or _could_be_white(bins)):
         law = _white(fine, bins, kind)
-        if _are_counts(law) or np.all(misfits(survey(sample, law)) < _ALLOWED):
+        if _are_counts(law):
             return law
+        if np.all(misfits(sample, law) < _ALLOWED):
+            return law.replaced({"blend": True}) if law.kind == "poisson" else law
     found = survey(sample)
     levels, std, grain = found.curves()
     if kind == "correlated":
@@ -50,11 +52,20 @@ def measure(image: Array, kind: str) -> NoiseModel:
     return Local(levels, std, grain, found.ceiling(levels))
 
 
-def misfits(found: Survey) -> Array:
-    """How far noise is from being of unit variance, white, Gaussian, and free of bands."""
-    level = np.sqrt(np.mean(found.nearby.clip(-3, 3) ** 2, 1)).max()
-    colour = np.abs(np.log(found.octaves[:, 0]).mean(1)).max()
-    return np.array([level, colour, found.kurtosis - 3, found.banding])
+def _could_be_white(bins: Sequence[Bins | None]) -> bool:
+    """In a picture with no flat block, texture makes white noise look a little grainy."""
+    return all(channel.noise_share() > 0.8 for channel in bins if channel)
+
+
+def misfits(sample: list[Array], law: NoiseModel) -> Array:
+    """How far noise is from the law's variance, from white, from Gaussian, and from bandless."""
+    found = survey(sample, law)
+    # The network overstates the noise in texture. A photon law does in the dark, to no harm.
+    below = found.nearby.clip(-0.45 if law.kind == "poisson" else -3, 0)
+    off = below + found.sureness * found.nearby.clip(0, 3)
+    second, fourth = found.average(found.moments)
+    tails = (fourth - 3 * second**2) / max(second**2, 0.25)
+    return np.array([np.sqrt(np.mean(off**2, 1).max()), found.tint(), tails, found.banding])
 
 
 def _are_counts(law: NoiseModel) -> bool:

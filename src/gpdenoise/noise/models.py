@@ -54,7 +54,7 @@ class NoiseModel(ABC):
 
     @property
     def is_read_blind(self) -> bool:
-        """Whether `stabilise` runs the blind network."""
+        """Whether the blind network has a say in the result."""
         return False
 
     def scaled(self, strength: float) -> Self:
@@ -152,7 +152,8 @@ class PoissonGaussian(NoiseModel):
     """Photon and read noise: y = offset + gain * Poisson((x - offset) / gain) + sigma * N(0, 1).
 
     The variance at level x is `gain * (x - offset) + sigma**2`. The defaults describe photon
-    counts, and a gain of zero is Gaussian noise.
+    counts, and a gain of zero is Gaussian noise. With `blend`, the blind network's estimate is
+    blended in, as for `Local`: that gains on real detectors, and takes half as long again.
 
     Examples
     --------
@@ -161,10 +162,18 @@ class PoissonGaussian(NoiseModel):
 
     kind = "poisson"
     parameters: ClassVar = {"gain": 2, "sigma": 1, "offset": 0}
-    recorded = optional = ("gain", "sigma", "offset")
+    recorded = optional = ("gain", "sigma", "offset", "blend")
     gain: Parameter = 1.0
     sigma: Parameter = 0.0
     offset: Parameter = 0.0
+    blend: bool = False
+
+    @property
+    def is_read_blind(self) -> bool:
+        return self.blend
+
+    def scaled(self, strength: float) -> Self:
+        return self if strength == 1 else replace(super().scaled(strength), blend=False)
 
     def variance(self, level: ArrayLike) -> Array:
         return np.maximum(self.gain * np.subtract(level, self.offset) + np.square(self.sigma), 0)
@@ -203,6 +212,8 @@ class PoissonGaussian(NoiseModel):
             ratio = (self.variance(level) + local_gain**2) / variance_of_root(level)
             tile.apply(by_position(tile.values, np.sqrt(ratio)))
         tile.to_planes(np.sqrt(variance_of_root(typical(tile.pixels)[:, None, None])).ravel())
+        if self.blend:
+            tile.blind = tile.read_blind
 
     def describe(self) -> str:
         if not np.any(self.gain):

@@ -9,7 +9,7 @@ from scipy.ndimage import distance_transform_edt, gaussian_filter
 from gpdenoise.arrays import Array, Floats
 from gpdenoise.colour import opponent_basis
 from gpdenoise.grain import OCTAVES
-from gpdenoise.noise import moments
+from gpdenoise.noise import blind, moments
 from gpdenoise.noise.transforms import Curve, Floor, Mix, Transform, by_level, by_position, product
 
 
@@ -41,7 +41,7 @@ class Stabiliser:
         self.sigma = np.ones(len(pixels))  # the typical noise of each sample
         self.grain: Floats = np.zeros((len(pixels), len(OCTAVES)), np.float32)
         self.photon: tuple[Array, Array] | None = None  # gain and offset, if the noise is Poisson
-        self.blind: Blind | None = None
+        self.blind: Callable[[], Blind] | None = None  # put off, as a series may not need it
         self.mix = Mix(np.eye(len(pixels)))
         self._transforms: list[Transform] = []
 
@@ -90,6 +90,12 @@ class Stabiliser:
         """Divide by what depends on the level: each factor has a curve for each sample."""
         if factors:
             self.apply(by_level(self.values, list(map(product, zip(*factors, strict=True)))))
+
+    def read_blind(self) -> Blind:
+        """From the values as they now are."""
+        reading = blind.read(self.values)
+        estimate = self.values - reading.removed
+        return Blind(estimate, reading.error, reading.smooth_noise(), np.ones_like(reading.error))
 
     def expected(self, clean: Array) -> Array:
         for transform in self._transforms:

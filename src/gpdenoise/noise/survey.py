@@ -28,8 +28,17 @@ class Survey(NamedTuple):
     variance: Array  # (plane, cell): the noise's
     nearby: Array  # (plane, cell): its logarithm, averaged over the neighbourhood
     octaves: Array  # (octave, plane, cell): its power round each, over its variance
-    kurtosis: float  # of what the network removes from luma
+    sureness: Array  # (plane, cell): from 1 on flat ground, to 0 where detail hides the noise
+    moments: Array  # (2, cell): the second and fourth, of what the network removes from luma
     banding: float  # the std of the offsets of rows, or of columns
+
+    def average(self, values: Array) -> Array:
+        """Over the cells in whose luma the noise shows. It tends to zero where there are few."""
+        return np.asarray(values @ self.sureness[0] / (self.sureness[0] + 0.02).sum())
+
+    def tint(self) -> float:
+        """How far luma's spectrum is from white, as a logarithm."""
+        return float(np.abs(self.average(np.log(self.octaves[:, 0]))).max())
 
     def curves(self) -> tuple[Array, Array, Array]:
         """Levels, and each plane's std at those and its grain, as `Camera` takes them."""
@@ -90,16 +99,16 @@ def _with_data(piece: Array) -> Array:
 
 def survey(sample: list[Array], law: NoiseModel | None = None) -> Survey:
     """In the image's own units, or in those in which the noise of `law` would be one."""
-    columns, tails, stripes = [], [], []
+    columns, stripes = [], []
     samples = np.concatenate([piece.reshape(len(piece), -1) for piece in sample], 1)
     low, high = (bound(samples, 1)[:, None, None] for bound in (np.nanmin, np.nanmax))
-    for piece in sample:
+    for piece in sample[:: 2 if law and len(sample[0]) > 1 else 1]:
         tile, kept = Stabiliser(piece), _with_data(piece)
         if law:
             law.map_parameters(lambda values: np.reshape(values, (-1, 1, 1))).stabilise(tile)
         else:
             tile.to_planes(np.ones(len(piece)))
-        reading = blind.read(tile.values)
+        reading = _apart(tile.values) if law else blind.read(tile.values)
         noise, weight = reading.noise.astype(np.float64), averaged(kept / 1, _NEAR)
         maps = (
             pooled(tile.pixels.mean(0)),
@@ -107,11 +116,17 @@ def survey(sample: list[Array], law: NoiseModel | None = None) -> Survey:
             np.exp(noise),
             averaged(noise * kept, _NEAR) / np.maximum(weight, 1e-9),
             np.exp(reading.octaves - noise),
+            (1.3 - 3 * averaged(np.exp(reading.error - noise), _NEAR)).clip(0, 1),
+            pooled(np.stack([power := reading.removed[0] ** 2, power * power])),
         )
         columns.append([values[..., kept] for values in maps])
-        luma = reading.removed[0] / np.sqrt(np.mean(reading.removed[0] ** 2) or 1)
-        tails.append(pooled(luma**4)[kept].mean() * kept.mean() ** 2)
         pair = np.array([tile.values[0], reading.removed[0]])
         stripes.append([band_std(*pair), band_std(*pair.mT)])
     joined = (np.concatenate(column, -1) for column in zip(*columns, strict=True))
-    return Survey(*joined, float(np.median(tails)), float(np.median(stripes, 0).max()))
+    return Survey(*joined, float(np.median(stripes, 0).max()))
+
+
+def _apart(planes: Array) -> blind.Reading:
+    """Each plane as a grey picture: in colour, the network expects a camera's grain."""
+    readings = [blind.read(plane[None]) for plane in planes]
+    return blind.Reading(*(np.concatenate(parts, -3) for parts in zip(*readings, strict=True)))
