@@ -1,14 +1,18 @@
 """How each file that gpdenoise ships is made."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from gpdenoise.engine.tiling import Tiling
 from gpdenoise.models.model import BUILT_IN, Model, built_in
+from gpdenoise.steps import weighing
 from gpdenoise.steps.network import Network
 from training import paper, presets, priors, text
-from training.blind.weighing import weighed
+from training.blind.weighing import weighing_for
 from training.diet import RichDiet
 
 
@@ -39,12 +43,13 @@ BUILDERS: dict[str, Callable[[Ingredients], Model]] = {
     "paper": lambda i: paper.paper_model(i.data, i.seed),
     "text": lambda i: text.text_model(i.seed),
 }
-_FOR_ANY_IMAGE = ("fast", "balanced", "best")
 
 
 def rebuild(name: str, ingredients: Ingredients) -> None:
     model = BUILDERS[name](ingredients)
-    if name in _FOR_ANY_IMAGE:
-        model = weighed(model, ingredients.data, ingredients.seed)
+    if name in ("fast", "balanced", "best"):
+        model = replace(model, weighing=weighing_for(model, ingredients.data, ingredients.seed))
+    if name == "balanced":
+        np.savez(weighing.WEIGHTS, **vars(model.weighing))
     model.save(BUILT_IN / f"{name}.gpd")
     built_in.cache_clear()

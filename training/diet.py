@@ -66,8 +66,8 @@ class Diet:
     def varied(self, rng: Generator, rgb: Array) -> Array:
         """The photos hold too little fine texture, strong colour, and detail in their colour."""
         side, chance = rgb.shape[-1], rng.random(6)
-        if chance[0] < 0.2:
-            rgb = rgb * np.exp(log_uniform(rng, 0.015, 0.25) * texture(rng, side))
+        if chance[0] < 0.33:
+            rgb = rgb * np.exp(log_uniform(rng, 0.025, 0.25) * texture(rng, side))
         if chance[1] < 0.15:
             stain = self.scene(rng, side, rng.uniform(1, 3)).mean(0)
             rgb = rgb * np.exp(rng.normal(0, 0.4, (3, 1, 1)) * (stain - stain.mean()) / 128)

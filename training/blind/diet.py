@@ -22,19 +22,21 @@ class BlindDiet(RichDiet):
     def __init__(self, folder: Path, *, validation: bool = False) -> None:
         super().__init__(folder, validation=validation, drawn_share=0.12)
         self.kinds = {  # with their shares of the grey pictures, and of the colour ones
-            self._camera: (0.07, 0.68),
-            self._microscope: (0.45, 0.04),
-            self._surface: (0.07, 0),
-            self._scan: (0.09, 0),
-            self._grain: (0.17, 0.15),
+            self._camera: (0.05, 0.66),
+            self._microscope: (0.39, 0.04),
+            self._surface: (0.13, 0),
+            self._scan: (0.07, 0),
+            self._grain: (0.15, 0.17),
             self._linear: (0.04, 0.03),
-            self._nearly_clean: (0.11, 0.1),
+            self._nearly_clean: (0.17, 0.1),
         }
 
-    def pair(self, rng: Generator, side: int, channels: int) -> Floats:
+    def pair(self, rng: Generator, side: int, channels: int, clean_share: float = 0) -> Floats:
         """The truth and a noisy picture, as (2, luma and chroma, y, x), in units of the noise."""
         shares = [share[channels > 1] for share in self.kinds.values()]
         kind = list(self.kinds)[rng.choice(len(shares), p=shares)]
+        if clean_share and rng.random() < clean_share:
+            kind = self._nearly_clean
         clean, noisy = kind(rng, side, channels)
         pair = np.einsum("pc,ncyx->npyx", opponent_basis(np.ones(channels)), [clean, noisy])
         if not (sigma := (pair[1] - pair[0]).std()) > 1e-4:

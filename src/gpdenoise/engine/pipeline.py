@@ -57,12 +57,16 @@ def solve_tile(pipeline: Pipeline, pixels: Array, noise: NoiseModel, *, with_std
 
 
 def solve_frame(pipeline: Pipeline, frame: Frame, *, with_std: bool) -> Solved:
-    if (opinion := frame.blind) is None:
-        return Solved(frame, *final_estimate(pipeline, frame.noisy, with_std=with_std))
-    informed = estimates(pipeline.steps, frame.noisy)[-1]
-    return Solved(
-        frame, *pipeline.weighing(frame.noisy.planes, informed, opinion, with_std=with_std)
+    opinion = frame.blind
+    # Under a law the model's own error bars hold, and the blend is no worse than its estimate.
+    by_law = opinion is None or not opinion.gave_units
+    estimate, variance = final_estimate(pipeline, frame.noisy, with_std=with_std and by_law)
+    if opinion is None:
+        return Solved(frame, estimate, variance)
+    blend, blended_variance = pipeline.weighing(
+        frame.noisy.planes, estimate, opinion, with_std=with_std and not by_law
     )
+    return Solved(frame, blend, variance if by_law else blended_variance)
 
 
 def final_estimate(

@@ -88,7 +88,9 @@ class Local(Camera):
         # Noise has no mean. Without this, a bias too small for the training loss shifts the hue.
         bias = averaged(averaged(pooled(reading.removed), 11), 11) / pooled(sigma)
         removed -= tails + enlarged(bias.clip(-_BIAS, _BIAS), sigma.shape)
-        tile.blind = partial(Blind, tile.values - removed, reading.error - scale, scale, trust)
+        tile.blind = partial(
+            Blind, tile.values - removed, reading.error - scale, scale, trust, True
+        )
 
     def _excess(self, pixels: Array, found: Floats, octaves: Floats) -> Array:
         """By how much luma's grain passes the ceiling. Texture is never white, so white may."""

@@ -26,6 +26,7 @@ class Blind(NamedTuple):
     error: Floats  # the log variance of its error, in cells
     scale: Floats  # the log variance of the noise, in cells and in the image's units
     trust: Floats  # in cells: from 1, down to 0 where what it found has been overruled
+    gave_units: bool = False
 
 
 class Stabiliser:

@@ -27,6 +27,7 @@ class Opinion(NamedTuple):
     error: Floats  # its log variance
     scale: Floats  # the noise's log variance in the image's units
     trust: Floats  # from 1, down to 0 where what it found has been overruled
+    gave_units: bool  # whether the noise was made even by its map, and not by a law
 
 
 def clues(noisy: Planes, change: Planes, smooth: Planes, blind: Opinion) -> Floats:
