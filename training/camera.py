@@ -31,7 +31,7 @@ def photograph(scene: Array, rng: Generator) -> tuple[Array, Array]:
     read_noise, toe = log_uniform(rng, 0.7, 5), log_uniform(rng, 0.003, 0.03)
     softness, sharpening = rng.uniform([0.2, 0], [0.5, 0.3] if untouched else [1.1, 1.3])
     contrast, radius = rng.uniform([0, 0.8], [0.7, 2])
-    crispness = rng.choice([0, rng.random(), 1])
+    crispness = float(rng.choice([0, rng.random(), 1]))
     rows, columns = np.indices(scene.shape[1:])
     filters = rows % 2 + columns % 2 == np.arange(3)[:, None, None]
 

@@ -18,18 +18,17 @@ from training.diet import RichDiet
 
 class Ingredients(NamedTuple):
     data: Path
-    networks: Path | None  # a folder of newly trained ones
+    checkpoint: Path | None  # of a network to use in place of the one that `balanced` holds
     seed: int
 
-    def network(self, name: str) -> Network:
-        """The new one, or else the one that the model of this name holds."""
-        if self.networks is None or not (self.networks / f"{name}.pt").exists():
-            return next(step for step in built_in(name).steps if isinstance(step, Network))
+    def network(self) -> Network:
+        if self.checkpoint is None:
+            return next(step for step in built_in("balanced").steps if isinstance(step, Network))
         from training.export import graph
         from training.loop import trained
-        from training.unet import SHAPES, UNet
+        from training.unet import UNet
 
-        network, diet = trained(UNet(SHAPES[name]), self.networks, name), RichDiet(self.data)
+        network, diet = trained(UNet(), self.checkpoint), RichDiet(self.data)
         return Network(graph(network, 1, diet), graph(network, 3, diet), keeps_mean=True)
 
 
@@ -38,8 +37,8 @@ BUILDERS: dict[str, Callable[[Ingredients], Model]] = {
     "priors/epll": lambda i: Model((priors.fit_epll(i.data, i.seed),), Tiling(384, 12, 24)),
     "priors/lssc": lambda i: Model((priors.fit_lssc(i.data, i.seed),), Tiling(384, 24, 24)),
     "fast": lambda i: presets.fast(RichDiet(i.data), i.seed),
-    "balanced": lambda i: presets.balanced(RichDiet(i.data), i.seed, i.network("balanced")),
-    "best": lambda i: presets.best(RichDiet(i.data), i.seed, i.network("best")),
+    "balanced": lambda i: presets.balanced(RichDiet(i.data), i.seed, i.network()),
+    "best": lambda i: presets.best(RichDiet(i.data), i.seed, i.network()),
     "paper": lambda i: paper.paper_model(i.data, i.seed),
     "text": lambda i: text.text_model(i.seed),
 }

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from gpdenoise.arrays import Floats
+from gpdenoise.arrays import Array, Floats
 from gpdenoise.steps.lssc import unit_atoms, update_atoms
 
 _FORGETTING = 10  # the higher, the sooner codes found with an early dictionary stop counting
@@ -38,7 +38,7 @@ def lasso(X: Floats, atoms: Floats, penalty: float, iterations: int = 30) -> Flo
     rho = 8 * penalty
     gain = np.linalg.solve(atoms.T @ atoms + rho * np.eye(atoms.shape[1]), atoms.T)
     gain = gain.astype(np.float32)
-    codes: Floats = np.zeros((len(X), len(atoms)), np.float32)
+    codes: Array = np.zeros((len(X), len(atoms)), np.float32)
     dual = codes
     for _ in range(iterations):
         unshrunk = (X - (codes - dual) @ atoms) @ gain + codes

@@ -1,4 +1,4 @@
-"""Train networks that share a diet, for a set time, on a GPU if there is one."""
+"""Train a network for a set time, on a GPU if there is one."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -35,11 +35,11 @@ class Course(NamedTuple):
     sampler: Callable[[Path, bool], Sampler]  # from the photos, and whether it is for validation
     side: int  # of the crops that a network sees
     loss: Loss
-    networks: dict[str, tuple[Callable[[], nn.Module], int]]  # with its steps in each round
+    network: Callable[[], nn.Module]
 
 
-def trained(network: nn.Module, folder: Path, name: str) -> nn.Module:
-    network.load_state_dict(torch.load(folder / f"{name}.pt", map_location="cpu"))
+def trained(network: nn.Module, checkpoint: Path) -> nn.Module:
+    network.load_state_dict(torch.load(checkpoint, map_location="cpu"))
     return network.eval()
 
 
@@ -107,12 +107,11 @@ class Learner:
 
 
 def train(
-    course: Course, data: Path, folder: Path, minutes: float, processes: int, seed: int
+    course: Course, data: Path, checkpoint: Path, minutes: float, processes: int, seed: int
 ) -> Iterator[str]:
-    """Start from any weights in `folder`, and save there. Yields a line at each saving."""
+    """Start from the weights in `checkpoint`, if any, and save there. Yields a line each time."""
     torch.manual_seed(seed)
     torch.backends.cudnn.benchmark = True
-    torch._dynamo.config.recompile_limit = 64
     end = time.monotonic() + 60 * minutes
     supply = Supply(partial(course.sampler, data, False), seed, processes, DEVICE)
     held_back, rng = course.sampler(data, True), np.random.default_rng(0)
@@ -125,25 +124,16 @@ def train(
         return [pool.batch(rng, _CROPS[DEVICE], course.side) for pool in supply.pools.values()]
 
     supply.restock(_FIRST_SAMPLES, _FIRST_SAMPLES)
-    learners = {}
-    for name, (make, _) in course.networks.items():
-        network = trained(make(), folder, name) if (folder / f"{name}.pt").exists() else make()
-        learners[name] = Learner(network, course.loss, batches())
-
+    network = trained(course.network(), checkpoint) if checkpoint.exists() else course.network()
+    learner = Learner(network, course.loss, batches())
     start = time.monotonic()
     for until in np.linspace(start, end, _REPORTS + 1)[1:]:
         while (now := time.monotonic()) < until:
-            used = _CROPS[DEVICE] * max(learner.steps for learner in learners.values())
-            supply.restock(0, _FIRST_SAMPLES + used // _USES)
-            for name, (_, steps) in course.networks.items():
-                for _ in range(steps):
-                    learners[name].learn(batches(), min((end - now) / (end - start) / 0.85, 1))
-        for name, learner in learners.items():
-            with torch.no_grad():
-                _, grey, colour = course.loss(learner.average, validation)
-            with written_whole(folder / f"{name}.pt", overwrite=True) as path:
-                torch.save({n: x.half() for n, x in learner.average.state_dict().items()}, path)
-            yield (
-                f"{name}: {now - start:.0f} s, {learner.steps} steps, {supply.pools[1].made} "
-                f"samples of each kind; removes {grey:.3f} dB in grey, {colour:.3f} in colour"
-            )
+            supply.restock(0, _FIRST_SAMPLES + _CROPS[DEVICE] * learner.steps // _USES)
+            learner.learn(batches(), min((end - now) / (end - start) / 0.85, 1))
+        with torch.no_grad():
+            _, grey, colour = course.loss(learner.average, validation)
+        with written_whole(checkpoint, overwrite=True) as path:
+            torch.save(learner.average.state_dict(), path)
+        removed = f"removes {grey:.3f} dB, in colour {colour:.3f}"
+        yield f"step {learner.steps}, {now - start:.0f} s: {removed}"

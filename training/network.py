@@ -1,6 +1,5 @@
-"""What the networks that are told the noise learn from, and their loss."""
+"""What the network that is told the noise learns from, and its loss."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from gpdenoise.steps.bm3d import NETWORK_PILOT
 from training.diet import RichDiet
 from training.loop import Course, mixed_precision
 from training.pool import Sampler
-from training.unet import SHAPES, UNet
+from training.unet import UNet
 
 _SIDE, _SIMULATED_SIDE = 128, 144
 
@@ -25,7 +24,7 @@ def _sampler(data: Path, validation: bool) -> Sampler:
     def sample(rng: Generator, channels: int) -> tuple[Floats, ...]:
         noisy, truth = diet.noisy(rng, _SIMULATED_SIDE, channels)
         # With each plane as often negative, the network has no cause to shift a level or a hue.
-        signs = rng.choice(np.float32([-1, 1]), (channels, 1, 1))
+        signs = rng.choice(np.array([-1, 1], np.float32), (channels, 1, 1))
         return signs * np.stack([noisy.planes, NETWORK_PILOT(noisy), truth]), noisy.grain
 
     return sample
@@ -44,7 +43,4 @@ def _loss(network: UNet, batches: list[list[Tensor]]) -> tuple[Tensor, ...]:
     return loss, *(-10 * error.log10().mean() for error in errors)
 
 
-_STEPS = {"balanced": 2, "best": 1}
-COURSE = Course(
-    _sampler, _SIDE, _loss, {name: (partial(UNet, SHAPES[name]), n) for name, n in _STEPS.items()}
-)
+COURSE = Course(_sampler, _SIDE, _loss, UNet)

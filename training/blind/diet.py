@@ -96,7 +96,7 @@ class BlindDiet(RichDiet):
         return instruments.scanner(rng, self._subject(rng, side)[None])
 
     def _grain(self, rng: Generator, side: int, channels: int) -> Pair:
-        scene = self._picture(rng, side, channels, rng.choice([1, 1, rng.uniform(1, 3)]))
+        scene = self._picture(rng, side, channels, float(rng.choice([1, 1, rng.uniform(1, 3)])))
         clean, noisy = instruments.grainy(rng, scene)
         if rng.random() < 0.2 and np.mean((clean < 0) | (clean > 255)) < 0.01:
             clean, noisy = instruments.clipped(clean, noisy, 0, 255)

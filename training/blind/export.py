@@ -7,13 +7,13 @@ import torch
 
 from gpdenoise.noise import blind
 from training.blind.diet import BlindDiet
-from training.blind.net import SHAPES, BlindNet
+from training.blind.net import BlindNet
 from training.export import CALIBRATION_CROPS, in_integers, traced
 from training.loop import trained
 
 
-def export(data: Path, folder: Path) -> None:
-    network = trained(BlindNet(SHAPES["small"]), folder, "small")
+def export(data: Path, checkpoint: Path) -> None:
+    network = trained(BlindNet(), checkpoint)
     diet, graphs = BlindDiet(data), {}
     for planes, name in blind.GRAPHS.items():
         model = traced(network, {"noisy": torch.zeros(1, planes, 64, 64)}, ["removed", "variances"])

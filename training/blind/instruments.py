@@ -88,8 +88,8 @@ def clipped(clean: Array, noisy: Array, low: float, high: float) -> Pair:
 def scanner(rng: Generator, scene: Array) -> Pair:
     """MR, whose magnitude is taken from part of k-space, or CT, whose noise is ramp-filtered."""
     side = scene.shape[-1]
-    sigma = (scene.std() + 0.1 * scene.mean() + 1e-6) * log_uniform(rng, 0.03, 1)
-    sigma = sigma * np.exp(rng.uniform(0, 0.4) * clouds(rng, side, 80, 4))
+    level = (scene.std() + 0.1 * scene.mean() + 1e-6) * log_uniform(rng, 0.03, 1)
+    sigma = level * np.exp(rng.uniform(0, 0.4) * clouds(rng, side, 80, 4))
     fy, fx = np.meshgrid(*[fft.fftfreq(side)] * 2, indexing="ij")
     magnitude = rng.random() < 0.55
     if magnitude:

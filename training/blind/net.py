@@ -6,10 +6,7 @@ from torch.nn import functional as F
 
 from training.unet import Conv, Level, Shape
 
-SHAPES: dict[str, Shape] = {
-    "small": ((32, 1, 1), (64, 1, 1), (96, 1, 1), (128, 2, 0)),
-    "large": ((48, 1, 1), (96, 2, 2), (128, 2, 2), (160, 2, 0)),
-}
+SHAPE: Shape = ((32, 1, 1), (64, 1, 1), (96, 1, 1), (128, 2, 0))
 BANDS = 4
 VARIANCES = 2 + BANDS  # of the estimate's error, of the noise, and of the noise in each band
 _PLANE_INPUTS, _LUMA_INPUTS = 9, 5
@@ -87,7 +84,7 @@ class Seen:
 
 
 class BlindNet(nn.Module):
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape = SHAPE) -> None:
         super().__init__()
         outputs, width = 4 + BANDS, shape[0][0]
         self.luma_in = Conv(_PLANE_INPUTS + _LUMA_INPUTS, width, 3)

@@ -1,6 +1,6 @@
-"""The blind networks' loss."""
+"""The blind network's loss."""
 
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from gpdenoise import grain
 from training.blind.diet import BlindDiet
-from training.blind.net import SHAPES, BlindNet, Seen
+from training.blind.net import BlindNet, Seen
 from training.loop import DEVICE, Course, mixed_precision
 from training.pool import Sampler
 
@@ -62,6 +62,4 @@ def _loss(network: BlindNet, batches: list[list[Tensor]]) -> tuple[Tensor, ...]:
     return loss / len(terms), *(-10 / np.log(10) * row[0] for row in terms)
 
 
-COURSE = Course(
-    _sampler, _SIDE, _loss, {name: (partial(BlindNet, shape), 1) for name, shape in SHAPES.items()}
-)
+COURSE = Course(_sampler, _SIDE, _loss, BlindNet)

@@ -48,8 +48,10 @@ class Frame:
             self._noisy.planes.shape, np.multiply(blind.error.shape, (1, CELL, CELL))
         )
         padding = [(0, -(-n // CELL)) for n in spare]
-        maps = (np.pad(x, padding, "symmetric") for x in (blind.error, blind.scale, blind.trust))
-        return Opinion(self._planes(blind.estimate), *maps, gave_units=blind.gave_units)
+        error, scale, trust = (
+            np.pad(x, padding, "symmetric") for x in (blind.error, blind.scale, blind.trust)
+        )
+        return Opinion(self._planes(blind.estimate), error, scale, trust, blind.gave_units)
 
     def planes_of(self, clean: Array) -> Planes:
         """What a perfect denoiser would make of the tile, if these were its true pixels."""

@@ -38,7 +38,7 @@ def case(noisy: Planes, informed: Planes, blind: Opinion, truth: Planes, rng: Ge
         np.exp(blind.scale - blind.scale.max()),
     )
     *kept, weight = (x.reshape(*x.shape[:-3], -1)[..., chosen].astype(np.float64) for x in maps)
-    return Case(*kept, weight / weight.mean())
+    return Case._make([*kept, weight / weight.mean()])
 
 
 def fit_weighing(cases: Sequence[Case]) -> Weighing:

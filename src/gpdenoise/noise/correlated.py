@@ -105,7 +105,7 @@ class Camera(NoiseModel):
     kind = "camera"
     parameters: ClassVar = {}
     is_joinable = False
-    recorded = ("levels", "std", "grain")
+    recorded: ClassVar[tuple[str, ...]] = ("levels", "std", "grain")
     levels: Array
     std: Array
     grain: Array

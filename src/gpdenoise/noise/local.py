@@ -100,7 +100,7 @@ class Local(Camera):
         return excess.clip(0) * np.interp(tilt, _WHITE_TO_GRAINY, (0, 1))
 
 
-def _spill(planes: Array, found: Floats) -> Array:
+def _spill(planes: Array, found: Array) -> Array:
     """How far the network overstates quiet cells beside far louder ones, as in linear light."""
     excess = found - minimum_filter(found, 15, axes=(1, 2)) - np.log(4)
     if excess.max() <= 0:

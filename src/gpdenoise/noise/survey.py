@@ -123,7 +123,7 @@ def survey(sample: list[Array], law: NoiseModel | None = None) -> Survey:
         pair = np.array([tile.values[0], reading.removed[0]])
         stripes.append([band_std(*pair), band_std(*pair.mT)])
     joined = (np.concatenate(column, -1) for column in zip(*columns, strict=True))
-    return Survey(*joined, float(np.median(stripes, 0).max()))
+    return Survey._make([*joined, float(np.median(stripes, 0).max())])
 
 
 def _apart(planes: Array) -> blind.Reading:
