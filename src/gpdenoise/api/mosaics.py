@@ -25,8 +25,8 @@ _TEXTURE = 1.15  # of the variance: by more than this, two measures do not diffe
 def pose_mosaic(sites: Array, pattern: str, request: Request) -> tuple[Problem, NoiseModel]:
     """As `pose`. Sites help each other if they have three colours and white noise."""
     pattern = as_seen(pattern, sites)
-    if np.shape(request.sigma) == (3,) and set(pattern) == set("RGB"):
-        request = replace(request, sigma=np.take(request.sigma, Blocks(pattern).colours))
+    if (sigma := np.asarray(request.sigma)).shape == (3,) and set(pattern) == set("RGB"):
+        request = replace(request, sigma=sigma[Blocks(pattern).colours])
     if request.sigma is None and isinstance(request.noise, str):
         request = replace(
             request, noise=measure_mosaic(sites, pattern, request.axes, request.noise)
@@ -52,8 +52,11 @@ def measure_mosaic(sites: Array, pattern: str, axes: str | None, kind: str = "au
     parameters = np.zeros((3, *shape))
     for place in np.ndindex(*shape[1:-2]):
         frame = np.where(np.equal(shape[1:-2], 1), np.floor_divide(sites.shape[1:-2], 2), place)
-        for site, model in enumerate(_measure_frame(sites[:, *map(int, frame)], pattern)):
-            parameters[:, site, *place, 0, 0] = model.gain, model.sigma, model.offset
+        for site, model in enumerate(_measure_frame(sites[:, *frame.tolist()], pattern)):
+            for values, value in zip(
+                parameters, (model.gain, model.sigma, model.offset), strict=True
+            ):
+                values[site][place] = value
     is_shared = (parameters == parameters[:, :1]).all()
     return PoissonGaussian(*(parameters[:, :1] if is_shared else parameters))
 

@@ -9,7 +9,7 @@ so without noise the mosaic comes back as it was.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,23 +61,25 @@ class MosaicProblem(Problem):
         frames = list(np.ndindex(pixels.shape[1:-2]))
         survey = {frame: self._survey(pixels[:, *frame], frame) for frame in frames}
 
-        def work(job: tuple[tuple[int, ...], Tile]) -> Tally:
+        def work(job: tuple[tuple[Any, ...], Tile]) -> Tally:
             frame, tile = job
             balance, ceilings = survey[frame]
-            given = read_pixels(pixels[:, *frame, *tile.window])
+            window: tuple[Any, ...] = (*frame, *tile.window)
+            core: tuple[Any, ...] = (*frame, *tile.core)
+            given = read_pixels(pixels[:, *window])
             sites = _screened(given, self.pattern, self.outliers)
             seen = np.concatenate([site.pixels for site in sites])
             noises = self._noises(frame, tile.window)
-            found = _solve_sites(self, seen, noises, balance)
+            means, stds = _solve_sites(self, seen, noises, balance)
             tallies = []
             for i, site in enumerate(sites):
-                own_mean, own_std = site.restored(*(part and part[i] for part in found))
+                own_mean, own_std = site.restored(means[i], stds[i] if stds else None)
                 # A converter knows a clipped highlight by its level, and would tint any other.
                 is_clipped = site.pixels >= ceilings[i]
                 np.copyto(own_mean, site.pixels, where=is_clipped)
-                mean[i, *frame, *tile.core] = own_mean[0][tile.core_in_window]
+                mean[i][core] = own_mean[0][tile.core_in_window]
                 if std is not None and own_std is not None:
-                    std[i, *frame, *tile.core] = own_std[0][tile.core_in_window]
+                    std[i][core] = own_std[0][tile.core_in_window]
                 tallies.append(Tally.of_tile(site, own_mean, tile.core_in_window))
             return Tally.total(tallies)
 
@@ -109,7 +111,7 @@ class _Survey(NamedTuple):
 def _ceiling(site: Array) -> float:
     """The level on which values pile up, which is often below a file's stated white."""
     top = np.fmax.reduce(site, axis=None)
-    at_top, just_below = (np.count_nonzero(site == level) for level in (top, top - 1))
+    at_top, just_below = (int(np.count_nonzero(site == level)) for level in (top, top - 1))
     return float(top) if at_top >= max(_FEWEST_CLIPPED, just_below) else math.inf
 
 

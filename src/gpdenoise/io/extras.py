@@ -35,11 +35,12 @@ def _format(
     **rest: Any,
 ) -> Format:
     """`hooks` names the module's functions beyond the three that every format has."""
-    functions = {
+    functions: dict[str, Any] = {
         function: _deferred(module or name.lower(), library, function)
         for function in ("read", "write", "comments", *hooks)
     }
-    return Format(name, suffixes, signature, **{"metadata": ()} | functions | rest)
+    rest.setdefault("metadata", ())
+    return Format(name, suffixes, signature, **functions | rest)
 
 
 NIFTI = _format(

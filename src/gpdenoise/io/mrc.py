@@ -98,7 +98,8 @@ def write(path: Path, document: Document) -> None:
             header.mode = utils.mode_from_dtype(np.dtype(np.int16))
     if document.history:
         _add_history(header, document.history, document)
-    dtype, summaries = _dtype(header), []
+    dtype = _dtype(header)
+    summaries: list[tuple[float, ...]] = []
     with path.open("wb") as file:
         file.write(bytes(header.nbytes) + extension)
         for _, block in blocks_of(image.pixels, Wanted((1,) * image.pixels.ndim, in_order=True)):

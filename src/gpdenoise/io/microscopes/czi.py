@@ -59,7 +59,7 @@ def _check_whole(file: CziFile) -> None:
 
 
 def _scene(key: int, image: CziImage) -> Scene:
-    scales, times = image.coord_scales, image.coords.get("T", ())
+    scales, times = image.coord_scales, list(image.coords.get("T", ()))
     steps = {a: scales[a] * (1 if a == "T" else _MICROMETRES) for a in "XYZT" if a in scales}
     starts = dict(zip(image.dims, image.start, strict=True))
     corner = {axis: starts[axis] * steps[axis] for axis in "XY" if axis in steps}
@@ -83,5 +83,5 @@ def _channel(name: str, fields: dict[str, Any]) -> dict[str, Any]:
     return channel
 
 
-def _frame(key: int, starts: Index, file: CziFile, index: Index) -> Array:
+def _frame(key: int, starts: Index, file: Any, index: Index) -> Array:
     return file.scenes[key](**{axis: starts[axis] + at for axis, at in index.items()}).asarray()

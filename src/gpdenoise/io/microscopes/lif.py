@@ -74,5 +74,5 @@ def _scene(key: int, image: Any) -> Scene:
     )
 
 
-def _frame(key: int, file: LifFile, index: Index) -> Array:
+def _frame(key: int, file: Any, index: Index) -> Array:
     return file.images[key].frame(**index)

@@ -3,6 +3,7 @@
 import struct
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -77,7 +78,8 @@ def write(path: Path, document: Document) -> None:
         return
     (image,), metadata = document.images, shared.metadata_to_write(document)
     samples, bits = shared.at_most(shared.upright(image, document), image, 12, document)
-    defaults = dict(zip(("primaries", "transfer"), shared.SRGB, strict=True), level=_QUALITY)
+    primaries, transfer = shared.SRGB
+    defaults: dict[str, Any] = {"primaries": primaries, "transfer": transfer, "level": _QUALITY}
     data = imagecodecs.avif_encode(
         samples,
         speed=_SPEED,

@@ -49,12 +49,13 @@ def read(path: Path) -> Document:
         for key, words in _DROPPED.items():
             if info.get(key):
                 document.drop(words)
-        found = (info.get(key) for key in ("icc_profile", "exif", "xmp"))
+        icc, exif, xmp = (info.get(key) for key in ("icc_profile", "exif", "xmp"))
+        metadata = shared.metadata_of(icc, exif, xmp, document)
         options = {key: info[key] for key in _KEPT if key in info}
         if document.images:
-            options |= _as_options(shared.metadata_of(*found, document=document))
+            options |= _as_options(metadata)
         else:
-            document.metadata = shared.metadata_of(*found, document=document)
+            document.metadata = metadata
         colours = (nclx["color_primaries"], nclx["transfer_characteristics"]) if nclx else None
         samples = np.asarray(each)[:, : each.size[0]]
         image = shared.image_of(samples, info["bit_depth"], Coding(options, colours or shared.SRGB))

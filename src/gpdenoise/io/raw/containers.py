@@ -64,8 +64,8 @@ def dng_mosaic(tiff: TiffFile) -> TiffPage:
     page = max(pages, key=lambda page: page.size)
     check_length(math.prod(page.chunked), len(page.dataoffsets))
     # Lossless JPEG needs a bit for each sample.
-    bits = {COMPRESSION.NONE: page.bitspersample, COMPRESSION.JPEG: 1}.get(page.compression, 0)
-    check_length(page.size * bits // 8, sum(page.databytecounts))
+    bits: dict[int, int] = {COMPRESSION.NONE: page.bitspersample, COMPRESSION.JPEG: 1}
+    check_length(page.size * bits.get(page.compression, 0) // 8, sum(page.databytecounts))
     return page
 
 

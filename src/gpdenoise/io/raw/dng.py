@@ -62,7 +62,7 @@ def stored(image: Image, scale: int, *, as_floats: bool) -> tuple[Array, list[Ta
     frame, own = sensor.frame.astype(np.float32), dict(sensor.tags)
     frame[sensor.visible] = image.pixels
     if as_floats:
-        for code in (Base.DNGVersion, Base.DNGBackwardVersion):
+        for code in map(int, (Base.DNGVersion, Base.DNGBackwardVersion)):
             version = max(own[code].value if code in own else b"", bytes([1, 4, 0, 0]))
             own[code] = Tag(code, DATATYPE.BYTE, 4, version)
         return frame, list(own.values())

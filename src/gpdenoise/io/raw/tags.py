@@ -24,7 +24,7 @@ _XYZ_FROM_SRGB = np.array(
 )
 # Of the old coding and previews: digests, unique IDs, the preview's settings, the table that
 # LibRaw has applied, and the interleaving that it has undone.
-_STALE = {Base.NewSubfileType, Base.SubfileType}
+_STALE: set[int] = {Base.NewSubfileType, Base.SubfileType}
 _STALE |= {50712, 50781, 50972, 51111, 50974, 50975, 52547, *range(50966, 50972)}
 _DROPPED = {51041: "the noise profile", 50933: "the extra camera profiles"}
 _FRACTIONS = (DATATYPE.RATIONAL, DATATYPE.SRATIONAL)
