@@ -33,6 +33,7 @@ class Case(NamedTuple):
     axes: str
     peer: str = ""
     sigma: float = 0  # for a peer that must be told it
+    noise: gpdenoise.noise.NoiseModel | str = "auto"
 
     def psnr(self, result: np.ndarray) -> float:
         inside = self.clean != 0
@@ -53,7 +54,10 @@ def cases(data: Path, scan: simulated.Diffusion) -> Iterator[Case]:
     sigma, block = 0.09 * brain.max(), brain.transpose(0, 2, 1)[BLOCK]
     real, imaginary = rng.normal(0, sigma, (2, *block.shape))
     yield Case("brain, Gaussian", block, block + real, "ZYX", "bm4d-gaussian", sigma)
-    yield Case("brain, Rician", block, np.hypot(block + real, imaginary), "ZYX", "bm4d", sigma)
+    # Only air shows that noise is Rician, and the block has none.
+    whole = gpdenoise.estimate_noise(gpdenoise.noise.Rician(sigma).draw(brain, 0), axes="ZYX")
+    noisy = np.hypot(block + real, imaginary)
+    yield Case("brain, Rician", block, noisy, "ZYX", "bm4d", sigma, whole)
     scenes = [centre_crop(image, 232) for image in read_set(data / "test" / "set12")]
     films = np.array([list(map(partial(moved, scene), range(16))) for scene in scenes[::3]])
     yield Case("moving films", films, add_noise(films, 25, 0), "ITYX")
@@ -70,9 +74,9 @@ def read_nifti(path: Path) -> np.ndarray:
     return nibabel.load(path).get_fdata().T
 
 
-def ours(noisy: np.ndarray, axes: str, across: str | None = "auto") -> Timed:
+def ours(noisy: np.ndarray, axes: str, **options) -> Timed:
     start = time.process_time()
-    result = gpdenoise.denoise(noisy, axes=axes, across=across, workers=1)
+    result = gpdenoise.denoise(noisy, axes=axes, workers=1, **options)
     return result, time.process_time() - start
 
 
@@ -86,10 +90,10 @@ def simulations(data: Path) -> None:
     scan, rows, tensors = simulated.diffusion_scan(), [], []
     truth = simulated.fa_and_md(scan.scan[:, scan.white_matter], scan.design)
     for case in cases(data, scan):
-        ours(case.noisy[..., :32, :32], case.axes)  # loads the kernels
+        ours(case.noisy[..., :8, :32, :32], case.axes)  # loads the kernels
         results = {
-            "plane by plane": ours(case.noisy, case.axes, None),
-            "gpdenoise": ours(case.noisy, case.axes),
+            "plane by plane": ours(case.noisy, case.axes, noise=case.noise, across=None),
+            "gpdenoise": ours(case.noisy, case.axes, noise=case.noise),
         }
         if case.peer:
             results[VOLUME_METHODS[case.peer].label] = theirs(case.peer, case.noisy, case.sigma)

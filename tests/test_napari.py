@@ -158,9 +158,9 @@ def test_the_fields_reach_the_library(viewer, panel, tmp_path):
     gpdenoise.load_model("fast").save(tmp_path / "mine.gpd")
     panel.model.value, panel.model_file.value = "from a file", tmp_path / "mine.gpd"
     panel.noise.value, panel.sigma.value, panel.strength.value = "rician", "8, 12", 1.5
-    panel.axes.value, panel.across.value = "TCYX", "T"
+    panel.axes.value, panel.across.value, panel.keep_grain.value = "TCYX", "T", 0.5
     click(panel, panel.run_button)
-    wanted = expected(image, [8, 12], strength=1.5, axes="TCYX", across="T")
+    wanted = expected(image, [8, 12], strength=1.5, axes="TCYX", across="T", keep_grain=0.5)
     assert_array_equal(viewer.layers[-1].data, wanted)
 
 
@@ -171,6 +171,19 @@ def test_the_fields_reach_the_library(viewer, panel, tmp_path):
 def test_axes_follow_the_labels(viewer, panel, labels, axes):
     viewer.add_image(np.zeros((2, 2, 8, 8)), axis_labels=labels.split())
     assert panel.axes.value == axes
+
+
+def test_unlabelled_planes_of_one_scene_start_as_a_film(viewer, panel):
+    viewer.add_image(noisy(8))
+    assert panel.axes.value == "TYX"
+
+
+def test_chroma_can_have_its_own_strength(viewer, panel):
+    image = np.dstack(noisy(3)) / 255
+    viewer.add_image(image, rgb=True)
+    panel.sigma.value, panel.colour_strength.value = "0.04", "2"
+    click(panel, panel.run_button)
+    assert_array_equal(viewer.layers[-1].data, expected(image, 0.04, colour_strength=2))
 
 
 def test_the_window_lives_during_a_run_and_cancel_stops_it(viewer, panel, monkeypatch):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from command import noisy
+from command import in_8_bits, noisy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpdenoise
@@ -72,7 +72,11 @@ def test_rgb_keeps_its_type_and_alpha_and_gets_grey_error_bars():
     image = np.dstack([*noisy(3), np.arange(32**2).reshape(32, 32) % 256]).astype(np.uint8)
     result = compute.whole([image], Request("YXS", MODEL, 10, with_std=True), True, ignore)
     mean, std, _ = gpdenoise.posterior(image, 10, axes="YXS", model=MODEL)
-    assert_array_equal(result.mean[0], mean.round().astype(np.uint8), strict=True)
+    assert_array_equal(result.mean[0][..., :3], in_8_bits(mean[..., :3], image), strict=True)
+    assert_array_equal(result.mean[0][..., 3], image[..., 3])
+    view = np.s_[5:20, 9:30, 0:4]
+    part = compute.preview(image, view, Request("YXS", MODEL, 10), True, ignore)
+    assert_array_equal(part.mean[0], result.mean[0][view])
     assert_allclose(result.std[0], np.linalg.norm(std, axis=-1) / np.sqrt(3), rtol=1e-5)
 
 

@@ -37,6 +37,8 @@ def unlabelled(image: Any, axes: str | None) -> tuple[Any, str | None]:
     if not is_labelled(image):
         return image, axes
     named = letters_of(list(map(str, image.dims)))
+    if "S" in named and image.shape[named.index("S")] > 4:  # samples of a data set, not of a pixel
+        named = named.replace("S", "I")
     is_named = any(str(name).lower() in _LETTERS for name in image.dims)
     return image.data, named if axes is None and is_named else axes
 

@@ -69,7 +69,7 @@ Other commands:
     type=parse_noise,
     metavar="KIND",
     help="Without --sigma, the noise to measure: auto (the default), gaussian, poisson, rician, "
-    "correlated or camera. Or a file from 'gpdenoise noise --json'.",
+    "correlated, camera or local. Or a file from 'gpdenoise noise --json'.",
 )
 @click.option(
     "--model",

@@ -24,6 +24,12 @@ _STEADY = 0.92
 _ALIKE, _PLAINLY_ALIKE = 0.1, 0.5
 
 
+def noise_axis(axes: Axes) -> str:
+    """The letter of the axis along which noise can be measured, if there is one."""
+    letters = (x for x in "TZ" if x in axes.letters and axes.length(x) >= FEWEST_FRAMES)
+    return next(letters, "") if min(map(axes.length, "YX")) >= SIDE else ""
+
+
 def noise_across(
     image: Any, axes: Axes, fixed: dict[int, int], in_plane: Callable[[], NoiseModel]
 ) -> NoiseModel:
@@ -31,16 +37,15 @@ def noise_across(
 
     That is used where the frames cannot tell noise from change, and where they agree with it.
     """
-    letters = [x for x in "TZ" if x in axes.letters and axes.length(x) >= FEWEST_FRAMES]
-    if not letters or min(map(axes.length, "YX")) < SIDE:
+    if not (letter := noise_axis(axes)):
         return in_plane()
-    films = _films(image, axes, fixed, axes.letters.index(letters[0]))
+    films = _films(image, axes, fixed, axes.letters.index(letter))
     measured = series.measure(films) if _differ_by_noise(films) else None
-    if measured is None or not _are_steady(films, measured[0], is_depth=letters[0] == "Z"):
+    if measured is None or not _are_steady(films, measured[0], is_depth=letter == "Z"):
         return in_plane()
     noise, spread = measured
     # The little that is left of a volume's own change can pass for grain.
-    is_white = letters[0] == "Z" or not noise.grain.any()
+    is_white = letter == "Z" or not noise.grain.any()
     if spread < _EVEN and is_white and noise.agrees_with(simpler := in_plane()):
         return simpler
     return noise

@@ -56,7 +56,11 @@ class Grid:
         if not self.across:
             return self.model_tiling
         side = math.isqrt(self._job_samples // self.planes_in_job // self.axes.colours)
-        side = max(side - 2 * self.model_tiling.halo, self._least_side)
+        rim = 2 * self.model_tiling.halo
+        core = max(side - rim, self._least_side)
+        # The outermost tiles lack a halo on one side, which may leave room for one tile fewer.
+        side = max(-(-n // max(-(-(n - rim) // core), 1)) for n in map(self.axes.length, "YX"))
+        side = max(side, self._least_side)
         return replace(self.model_tiling, side=min(side, self.model_tiling.side))
 
     @cached_property

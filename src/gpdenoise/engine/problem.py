@@ -11,6 +11,7 @@ from gpdenoise.arrays import Array, result_type
 from gpdenoise.engine import regions
 from gpdenoise.engine.axes import Axes
 from gpdenoise.engine.bound_noise import BoundNoise
+from gpdenoise.engine.films import noise_axis
 from gpdenoise.engine.finishing import Result, with_chroma_of, with_grain
 from gpdenoise.engine.grid import Grid
 from gpdenoise.engine.jobs import Job, Plane, rounds
@@ -122,7 +123,8 @@ class Problem:
             tile, tallies = job.tile, {}
             frames = (read_pixels(source[plane][:, *tile.window]) for plane in job.weights)
             screened = screen_series(frames, self.outliers)
-            stack = Stack(job.shape, self.grid.across, [own.pixels for own in screened])
+            kept = [own.pixels for own in screened]
+            stack = Stack(job.shape, self.grid.across, kept, noise_axis(self.axes))
             planes = zip(job.weights.items(), screened, strict=True)
             for ((plane, weight), own), result in zip(
                 planes, self._results(stack, job, noises), strict=True

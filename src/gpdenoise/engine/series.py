@@ -33,6 +33,7 @@ class Stack(NamedTuple):
     shape: tuple[int, ...]  # of no axes, of frames, or of frames and depth
     letters: str  # of those axes
     pixels: Sequence[Array]  # each (sample, y, x), in C order of `shape`
+    noise_axis: str  # the letter along which noise is measured, if any
 
 
 def solve_series(
@@ -74,9 +75,10 @@ def solve_series(
 def _mapped(series: Stack, noises: Sequence[NoiseModel]) -> list[NoiseModel]:
     """Noise that was measured across frames is mapped again, from each film in the tile."""
     made = list(noises)
-    planes = np.arange(len(made)).reshape(series.shape)
-    films = planes.T if series.letters[0] != "C" else planes
-    for film in films.reshape(-1, films.shape[-1]) if series.letters != "C" else ():
+    if not series.noise_axis or series.noise_axis not in series.letters:
+        return made
+    axis, planes = series.letters.index(series.noise_axis), np.arange(len(made))
+    for film in np.moveaxis(planes.reshape(series.shape), axis, -1).reshape(-1, series.shape[axis]):
         noise = made[film[0]]
         if isinstance(noise, Separate):
             noise = noise.models[int(np.ravel(noise.index)[0])]

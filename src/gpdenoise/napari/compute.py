@@ -14,7 +14,7 @@ from gpdenoise.engine import regions
 from gpdenoise.engine.problem import Solution
 from gpdenoise.engine.progress import Progress
 from gpdenoise.engine.regions import Region
-from gpdenoise.io import picture
+from gpdenoise.io import Image
 from gpdenoise.io.pyramid import shrink
 from gpdenoise.noise import NoiseModel
 
@@ -46,7 +46,8 @@ def whole(levels: Sequence[Any], request: Request, rgb: bool, report: Report) ->
     windows = (source[problem.grid.window(block)] for block in blocks)
     solutions = problem.walk(blocks, windows, None, _as_progress(report))
     for block, solution in zip(blocks, solutions, strict=True):
-        for out, part in zip(shown, _as_shown(solution, source.dtype, rgb), strict=True):
+        colour = _colour(data, block, problem.axes.letters) if rgb else None
+        for out, part in zip(shown, _as_shown(solution, colour), strict=True):
             out[block[: out.ndim]] = part
     mean, *std = (_pyramid(image, (level.shape for level in levels[1:])) for image in shown)
     used = noise.scaled(request.strength)
@@ -67,7 +68,7 @@ def preview(data: Any, view: Region, request: Request, rgb: bool, report: Report
     source, wanted = _Reader(data, part, report), regions.within(view, part)
     problem, noise = pose(source, request)
     solution = problem.solve_region(source, wanted, progress=_as_progress(report))
-    mean, *std = _as_shown(solution, source.dtype, rgb)
+    mean, *std = _as_shown(solution, _colour(data, view, letters) if rgb else None)
     return Pyramids([mean], std, noise.scaled(request.strength), view)
 
 
@@ -86,11 +87,17 @@ class _Reader:
         return np.asanyarray(self._data[tuple(moved)])
 
 
-def _as_shown(solution: Solution, dtype: np.dtype, rgb: bool) -> list[Array]:
+def _colour(data: Any, region: Region, letters: str) -> Image:
+    """A part of an RGB layer, which rounds its result as the command would."""
+    origin = tuple(span.start for span in region)
+    return Image(np.asarray(data[region]), letters, "RGB", origin=origin)
+
+
+def _as_shown(solution: Solution, colour: Image | None) -> list[Array]:
     """The mean, and any std."""
     mean, std, _ = solution
-    if rgb:
-        mean = picture(np.empty((1, 1), dtype)).holding(mean).pixels
+    if colour:
+        mean = colour.holding(mean).pixels
         std = None if std is None else np.sqrt(np.mean(std[..., :3] ** 2, axis=-1))
     return [mean] if std is None else [mean, std.astype(np.float32, copy=False)]
 

@@ -8,6 +8,7 @@ from napari import Viewer
 from napari.layers import Image
 from napari.utils.transforms import CompositeAffine
 
+from gpdenoise.api.denoising import with_film_axis
 from gpdenoise.arrays import Array
 from gpdenoise.engine.regions import Region
 from gpdenoise.napari.compute import Pyramids
@@ -22,7 +23,7 @@ def levels_of(layer: Image) -> list[Any]:
 
 
 def axes_of(layer: Image, viewer: Viewer) -> str:
-    """The letters that the axes' labels give. As in `denoise`, unnamed planes are unrelated."""
+    """The letters that the axes' labels give. Unnamed planes may show that they are a film."""
     labels = zip(layer.axis_labels, viewer.dims.axis_labels[-layer.ndim :], strict=False)
     letters = "".join(
         _LETTERS.get(own.lower()) or _LETTERS.get(shared.lower(), "I") for own, shared in labels
@@ -30,7 +31,10 @@ def axes_of(layer: Image, viewer: Viewer) -> str:
     if not (len(letters) == layer.ndim and letters.count("Y") == letters.count("X") == 1):
         letters = letters[:-2].translate(str.maketrans("YX", "II")).rjust(layer.ndim - 2, "I")
         letters += "YX"
-    return letters + "S" * layer.rgb
+    letters += "S" * layer.rgb
+    # This runs on the window's thread, which must not wait for lazy data.
+    is_at_hand = isinstance(layer.data, np.ndarray) and layer.data.dtype.kind in "iuf"
+    return with_film_axis(layer.data, letters) if is_at_hand else letters
 
 
 def visible_region(layer: Image, viewer: Viewer) -> Region:

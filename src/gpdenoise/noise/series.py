@@ -35,7 +35,7 @@ from gpdenoise.noise.transforms import Curve, by_luma, by_position, local_mean
 
 _BINS = 10
 _ROUNDS = 3
-_LEVEL_SIDE = 9
+_RING, _HOLE = 9, 3  # pixels across
 _WHITE = 0.12  # grain that stays this close to zero is no more than the error in measuring it
 _RAYLEIGH = (np.pi / (4 - np.pi)) ** 0.5  # mean over std, of a magnitude with no signal
 
@@ -85,8 +85,10 @@ class Series(Camera):
             return
         self._check(len(tile.pixels))
         std = np.maximum(self.std, 1e-3 * tile.positive(self.sigma).max())
-        # Noise in the level would bias the frames' mean, which is far quieter than one frame.
-        level = local_mean(tile.pixels.mean(0), _LEVEL_SIDE)
+        # A level that shared the pixel's own noise would bias the frames' mean, which is far
+        # quieter than one frame. So it comes from a ring.
+        wide, own = (n**2 * local_mean(tile.pixels.mean(0), n) for n in (_RING, _HOLE))
+        level = (wide - own) / (_RING**2 - _HOLE**2)
         tile.to_planes(np.full(len(std), np.sqrt(np.mean(std**2))))
         tile.apply(by_luma(tile.values, level, [Curve(self.levels, row) for row in std]))
         tile.grain[:] = self.grain

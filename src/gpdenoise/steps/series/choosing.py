@@ -18,12 +18,8 @@ from gpdenoise.steps.series.scenes import MOVING, SMOOTH, finest_steps, roughnes
 QUICK, _SLOW = 2, 12  # frames over which motion is sought
 _COST_OF_NOISE = 0.3328  # the mean of log(1 + c² / 2), for c of unit variance
 _COST_OF_TRACE = 1.0  # for each frame
-_STEADY, _STEADY_IF_MOVING, _SMOOTH, _UNRELATED = (
-    0.7,
-    0.5,
-    0.66,
-    1.0,
-)  # the greatest ratios of costs
+# The greatest ratios of costs.
+_STEADY, _STEADY_IF_MOVING, _SMOOTH, _UNRELATED = 0.7, 0.5, 0.79, 1.0
 
 
 class Change(Enum):
