@@ -106,6 +106,13 @@ def test_clipping_at_black_and_white_leaves_no_bias():
     assert_allclose(result.mean(0)[[40, 120, 200]], [8, 128, 247], atol=2.5)
 
 
+@pytest.mark.parametrize(("sigma", "top"), [(30, np.inf), (20, 255), (50, 255)])
+def test_white_noise_on_a_printed_page_is_found(sigma, top):
+    page = np.where(data.page()[:, 130:] > 120, 255.0, 0)
+    found = estimate_noise(Gaussian(sigma).draw(page, 0).clip(255 - top, top))
+    assert (found.kind, found.sigma) == ("gaussian", pytest.approx(sigma, 0.1))
+
+
 def test_each_channel_has_its_own_level():
     found = estimate_noise(Gaussian(np.array([10, 20, 35])).draw(COLOUR, 0))
     assert_allclose(np.ravel(found.sigma), [10, 20, 35], rtol=0.06)

@@ -60,11 +60,13 @@ def _could_be_white(bins: Sequence[Bins | None]) -> bool:
 def misfits(sample: list[Array], law: NoiseModel) -> Array:
     """How far noise is from the law's variance, from white, from Gaussian, and from bandless."""
     found = survey(sample, law)
-    # The network overstates the noise in texture. A photon law does in the dark, to no harm.
-    below = found.nearby.clip(-0.45 if law.kind == "poisson" else -3, 0)
+    # Too little shows without the network. A photon law says too much in the dark, to no harm.
+    below = found.seen.clip(-0.45 if law.kind == "poisson" else -3, 0)
     off = below + found.sureness * found.nearby.clip(0, 3)
-    second, fourth = found.average(found.moments)
-    tails = (fourth - 3 * second**2) / max(second**2, 0.25)
+    # Gaussian noise that is clipped has a tail on one side, and the law allows for that.
+    counted = found.is_free | (law.kind != "gaussian")
+    share, (second, fourth) = found.average(counted), found.average(found.moments * counted)
+    tails = (fourth * share - 3 * second**2) / max(second**2, 0.25)
     return np.array([np.sqrt(np.mean(off**2, 1).max()), found.tint(), tails, found.banding])
 
 

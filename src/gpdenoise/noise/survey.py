@@ -27,6 +27,7 @@ class Survey(NamedTuple):
     is_free: Array  # of pixels at the least or the greatest value, nearby
     variance: Array  # (plane, cell): the noise's
     nearby: Array  # (plane, cell): its logarithm, averaged over the neighbourhood
+    seen: Array  # (plane, cell): the same, of all fine detail, whether noise or not
     octaves: Array  # (octave, plane, cell): its power round each, over its variance
     sureness: Array  # (plane, cell): from 1 on flat ground, to 0 where detail hides the noise
     moments: Array  # (2, cell): the second and fourth, of what the network removes from luma
@@ -110,11 +111,13 @@ def survey(sample: list[Array], law: NoiseModel | None = None) -> Survey:
             tile.to_planes(np.ones(len(piece)))
         reading = _apart(tile.values) if law else blind.read(tile.values)
         noise, weight = reading.noise.astype(np.float64), averaged(kept / 1, _NEAR)
+        detail = pooled(np.diff(tile.values, append=tile.values[..., -2:-1]) ** 2) / 2
         maps = (
             pooled(tile.pixels.mean(0)),
             averaged(pooled(((piece == low) | (piece == high)).any(0) / 1), 3) < 0.02,
             np.exp(noise),
             averaged(noise * kept, _NEAR) / np.maximum(weight, 1e-9),
+            np.log((averaged(detail * kept, _NEAR) / np.maximum(weight, 1e-9)).clip(1e-300)),
             np.exp(reading.octaves - noise),
             (1.3 - 3 * averaged(np.exp(reading.error - noise), _NEAR)).clip(0, 1),
             pooled(np.stack([power := reading.removed[0] ** 2, power * power])),
