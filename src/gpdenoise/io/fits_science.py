@@ -88,7 +88,8 @@ def _sample(data: Array) -> Array:
 
 def _is_mask(sample: Array) -> bool:
     counts = np.unique_counts(sample).counts
-    return len(counts) <= _MASK_LEVELS or (counts.max() > sample.size / 2 and len(counts) <= 256)
+    is_mostly_one = bool(counts.max() > sample.size / 2)
+    return len(counts) <= _MASK_LEVELS or (is_mostly_one and len(counts) <= 256)
 
 
 def _is_as_noisy(sample: Array, first: Array) -> bool:

@@ -220,7 +220,8 @@ class Image:
         step = max((high - low) / (top - bottom), 1)
         shift = low - bottom * step if step > 1 else np.clip(0, np.ceil(high) - top, low - bottom)
         slope, intercept = self.rescale or UNSCALED
-        rescale = np.float32([slope * step, intercept + slope * shift]).tolist()  # as NIfTI has it
+        exact = slope * step, intercept + slope * shift
+        rescale = np.array(exact, np.float32).tolist()  # as NIfTI has it
         return replace(new, rescale=(rescale[0], rescale[1]), blank=blank)
 
     def _limits(self) -> tuple[int, int]:

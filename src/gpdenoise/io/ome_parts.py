@@ -50,7 +50,8 @@ class Part:
         """The XML and the UUID. New UUIDs follow from the old, so that the parts agree on them."""
         if not self.others:
             return self.xml.encode(), None
-        dom, names, identities = minidom.parseString(self.xml), self.renamed(output), {}
+        dom, names = minidom.parseString(self.xml), self.renamed(output)
+        identities: dict[str, str] = {}
         for node in elements(dom, "UUID"):
             name = names[node.getAttribute("FileName")]
             seed = f"{_text(node)} {name} {settings}"
@@ -62,7 +63,7 @@ class Part:
 
     def stacks(self) -> list[list[Path]]:
         """The parts that are each one plane of a stack, by stack and in order of depth."""
-        places = defaultdict(list)
+        places: dict[str, list] = defaultdict(list)
         for index, image in enumerate(elements(minidom.parseString(self.xml), "Image")):
             for data in elements(image, "TiffData"):
                 c, t, z = (int(data.getAttribute(f"First{axis}") or 0) for axis in "CTZ")
@@ -97,7 +98,7 @@ def part_of(path: Path) -> Part | None:
     }
     if len(files) == 1 and not identity:  # Micro-Manager's file knows itself only by its old name.
         is_own = dict.fromkeys(references, True)
-    others = {}
+    others: dict[str, None] = {}
     for image in elements(dom, "Image"):
         names = [
             node.getAttribute("FileName") for node in elements(image, "UUID") if not is_own[node]

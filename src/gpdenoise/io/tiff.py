@@ -103,7 +103,8 @@ def _read(path: Path, stream_above: float = math.inf) -> Document:
 
 def _sorted_out(found: list[TiffPageSeries]) -> tuple[list[TiffPageSeries], list[TiffPageSeries]]:
     """The series to denoise, and those to copy: masks, and pages of 1 bit or complex samples."""
-    chosen, copied = [], []
+    chosen: list[TiffPageSeries] = []
+    copied: list[TiffPageSeries] = []
     for series in found:
         key = series.keyframe
         if key.dtype is None or not isinstance(key.bitspersample, int):
@@ -118,7 +119,8 @@ def _sorted_out(found: list[TiffPageSeries]) -> tuple[list[TiffPageSeries], list
 
 
 def _is_mask(page: TiffPage | TiffFrame) -> bool:
-    return page.keyframe.is_mask or page.keyframe.photometric == PHOTOMETRIC.MASK
+    key = page.keyframe
+    return key is not None and (key.is_mask or key.photometric == PHOTOMETRIC.MASK)
 
 
 def _masked(masks: list[TiffPage | TiffFrame], image: Image, series: TiffPageSeries) -> Image:
@@ -182,7 +184,8 @@ def _read_series(
     assert key.dtype is not None
     pages = [None if page is None else page.aspage() for page in series]
     blank = gdal.no_data(key)
-    for keyframe in {page.keyframe.offset: page.keyframe for page in series if page}.values():
+    keyframes = (page.keyframe for page in series if page)
+    for keyframe in {frame.offset: frame for frame in keyframes if frame is not None}.values():
         gdal.fill_gaps(keyframe)
     options = _write_options(key, document)
     shape, axes = _shape_and_axes(series)

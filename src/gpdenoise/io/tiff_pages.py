@@ -20,7 +20,7 @@ _open = partial(TiffFile, is_uniform=False, is_mmstack=False, is_ndtiff=False)
 
 def open_alone(path: Path, part: Part | None) -> TiffFile:
     """A file that gives its own pages and no others, under whatever name it has now."""
-    return _open(path, omexml=part and part.own_planes())
+    return _open(path, omexml=part.own_planes() if part else None)
 
 
 def present(series: TiffPageSeries) -> TiffPageSeries:

@@ -1,6 +1,7 @@
 """Take out of a tile whatever is neither signal nor noise, and put back what must be kept."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ def screen_series(frames: Iterable[Array], outliers: str) -> list[Screened]:
     if outliers == "keep" or is_small:
         return tiles
     with np.errstate(invalid="ignore", over="ignore"):
-        fixed = impossible_specks(sum(tile.pixels for tile in tiles) / np.float64(len(tiles)))
+        fixed = impossible_specks(reduce(np.add, (tile.pixels for tile in tiles)) / len(tiles))
     for sample, mask in enumerate(fixed):
         if mask.any():
             mask[mask] = _persist([tile.given[sample] for tile in tiles], places_of(mask))

@@ -36,13 +36,13 @@ def impulses(plane: Array, *, presumed: bool) -> Array:
         return found if _is_faint_noise(plane, at) else _out_of_place(plane, *bounds)
     stark = [_Stark.among(mask, plane, bounds) for mask in at]
     # Clipped noise has its stark pixels too, but they are the exception.
-    strewn = (side.count >= least and side.coverage > 0.4 and side.share > 0.4 for side in stark)
+    strewn = (side.number >= least and side.coverage > 0.4 and side.share > 0.4 for side in stark)
     if not any(strewn) or _is_faint_noise(plane, at):
         return found
     rest = np.where(at[0] | at[1], np.nan, plane)
     for bound, other, side in zip(bounds, bounds[::-1], stark, strict=True):
-        is_paired = min(end.count for end in stark) > max(end.count for end in stark) / 10
-        if is_paired or (side.count >= least and _is_one_sided(plane, rest, bounds, bound, side)):
+        is_paired = min(end.number for end in stark) > max(end.number for end in stark) / 10
+        if is_paired or (side.number >= least and _is_one_sided(plane, rest, bounds, bound, side)):
             found |= _out_of_place(plane, bound, other)
     return found
 
@@ -92,17 +92,17 @@ def _is_one_sided(
     """Whether this is salt alone or pepper alone, and not the dots of a drawing or photons."""
     # Photons and stars that reach the bound have fellows that fall short of it.
     short = np.abs(rest - bound) < (bounds[1] - bounds[0]) / 3
-    return stark.spread > 0 and _Stark.among(short, plane, bounds).count < stark.count / 4
+    return stark.spread > 0 and _Stark.among(short, plane, bounds).number < stark.number / 4
 
 
 def _count_lone(mask: Array) -> int:
-    return np.count_nonzero(mask[1:-1] > (mask[2:] | mask[:-2]))
+    return int(np.count_nonzero(mask[1:-1] > (mask[2:] | mask[:-2])))
 
 
 class _Stark(NamedTuple):
     """Pixels that are unlike all eight neighbours."""
 
-    count: float = 0
+    number: float = 0
     share: float = 0  # of those tried that have no equal beside them
     coverage: float = 0  # the share of the plane's sixteenths that have any
     spread: float = 0  # of the quieter surroundings

@@ -114,7 +114,7 @@ def _is_speck(rise: Array, body: Array, noise: float, largest: int) -> bool:
         return True
     is_thick = (~grown(~body) & (rise > 0.5 * heights.max())).sum() > 0.2 * len(heights)
     level = np.count_nonzero(heights > 0.95 * heights.max() - 4 * noise)
-    return not is_thick and level < max(len(heights) / 4, 4)
+    return bool(not is_thick and level < max(len(heights) / 4, 4))
 
 
 def _tallest_jump(plane: Array, ignored: Array, specks: int) -> float:
