@@ -54,3 +54,8 @@ def test_a_lazy_array_stays_lazy():
 )
 def test_the_dimensions_name_the_axes(dims, shape, axes):
     assert unlabelled(xr.DataArray(np.zeros(shape), dims=dims.split()), None)[1] == axes
+
+
+def test_the_noise_is_measured_along_the_named_axes():
+    wanted = gpdenoise.estimate_noise(FILM.data, axes="TYX").to_record()
+    assert gpdenoise.estimate_noise(FILM.transpose("y", "x", "time")).to_record() == wanted

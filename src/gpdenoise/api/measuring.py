@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpdenoise.api import checks
+from gpdenoise.api.labelled import unlabelled
 from gpdenoise.arrays import Array
 from gpdenoise.engine.axes import Axes
 from gpdenoise.engine.excerpt import excerpt
@@ -45,8 +46,9 @@ def estimate_noise(image: ArrayLike, kind: str = "auto", *, axes: str | None = N
     >>> noise.kind, round(noise.sigma)
     ('gaussian', 10)
     """
-    array = checks.as_image(image)
-    return measure(array, checks.as_axes(axes, array), kind)
+    bare, letters = unlabelled(image, axes)
+    array = checks.as_image(bare)
+    return measure(array, checks.as_axes(letters, array), kind)
 
 
 def noise_of(image: Array, axes: Axes, given: NoiseModel | str | None) -> NoiseModel:
