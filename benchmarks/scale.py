@@ -1,4 +1,4 @@
-"""Memory and speed on large data: one large array, and 4 GB stacks through the command."""
+"""Memory and speed on large data: one large array, and long films through the command."""
 
 import argparse
 import multiprocessing
@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -15,16 +16,13 @@ import numpy as np
 from gpdenoise.engine.threads import core_count
 
 from .locations import DOCS, RUNS
+from .simulated import calcium_film
 from .tables import replace_table
 
 PAGE = DOCS / "large-data.md"
 SIGMA = 25
 MEGAPIXELS = (10, 100)
-STACKS = (
-    ("ome.tif", "ZYX", (80, 1024, 1024)),
-    ("ome.tif", "TYX", (120, 2048, 2048)),
-    ("zarr", "TYX", (120, 2048, 2048)),
-)
+FRAMES, SIDE = (190, 1500), 256
 
 
 def in_new_process(function: Callable, *arguments: object) -> tuple[float, float]:
@@ -58,29 +56,22 @@ def denoise_array(megapixels: int, model: str) -> tuple[float, float]:
     return peak_bytes() - image.nbytes - result.nbytes, time.process_time() - start
 
 
-def write_stack(path: Path, axes: str, shape: tuple[int, int, int]) -> None:
+def write_film(path: Path, count: int) -> None:
+    """A plain TIFF of a simulated calcium film, played forwards and backwards under fresh noise."""
     import tifffile
-    import zarr
 
-    planes = (noisy(shape[1:], i).astype(np.float64) for i in range(shape[0]))
-    if path.suffix == ".tif":
-        tifffile.imwrite(
-            path, planes, shape=shape, dtype="f8", bigtiff=True, metadata={"axes": axes}
-        )
-        return
-    names = list(axes.lower())
-    array = zarr.create_array(
-        path, shape=shape, dtype="f8", chunks=(1, 512, 512), dimension_names=names
-    )
-    for index, plane in enumerate(planes):
-        array[index] = plane
+    rng, film = np.random.default_rng(0), calcium_film(185, SIDE).astype(np.float32) + 200
+    clean = islice(cycle([*film, *film[::-1]]), count)
+    pages = ((c + SIGMA * rng.standard_normal(c.shape, np.float32)).astype("u2") for c in clean)
+    options = {"metadata": None, "photometric": "minisblack"}
+    tifffile.imwrite(path, pages, shape=(count, SIDE, SIDE), dtype="u2", **options)
 
 
 def run_command(path: Path, model: str) -> tuple[float, float]:
     """Peak bytes, and CPU seconds."""
     from gpdenoise.cli import main
 
-    if main([str(path), "--model", model, "--sigma", str(SIGMA)]):
+    if main([str(path), "--model", model, "--workers", "1"]):
         raise RuntimeError(f"the command failed on {path}")
     return peak_bytes(), time.process_time()
 
@@ -101,21 +92,17 @@ def measure_arrays(model: str) -> None:
 def measure_stacks(model: str) -> None:
     rows = []
     RUNS.mkdir(exist_ok=True)
-    for suffix, axes, shape in STACKS:
+    for count in FRAMES:
         with tempfile.TemporaryDirectory(dir=RUNS) as folder:
-            path = Path(folder, f"stack.{suffix}")
-            in_new_process(write_stack, path, axes, shape)
+            path = Path(folder, "film.tif")
+            in_new_process(write_film, path, count)
             peak, seconds = in_new_process(run_command, path, model)
-        pixels, described = np.prod(shape), f"{axes}, {'×'.join(map(str, shape))}"
-        figures = [f"{8 * pixels / 1e9:.1f}", f"{peak / 1e6:.0f}", f"{1e6 * seconds / pixels:.2f}"]
-        rows.append([f"`.{suffix}`", described, *figures])
-        print(*rows[-1], flush=True)
+        rows.append([str(count), f"{peak / 1e6:.0f}", f"{1e6 * seconds / count / SIDE**2:.2f}"])
     note = (
-        f"Float64 stacks through the command, with `--model {model} --sigma {SIGMA}` on "
-        f"{core_count()} cores. Planes help each other along Z, and not along T. The time "
-        "includes starting, reading and writing."
+        f"A simulated calcium film of {SIDE}×{SIDE}, as a plain 16-bit TIFF, through the command "
+        f"with `--model {model} --workers 1`. The time includes starting, reading and writing."
     )
-    replace_table(PAGE, "stacks", ["file", "axes", "GB", "peak MB", "CPU s/MP"], rows, note)
+    replace_table(PAGE, "stacks", ["frames", "peak MB", "CPU s/MP"], rows, note)
 
 
 def main() -> None:

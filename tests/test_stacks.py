@@ -261,6 +261,7 @@ def test_unnamed_pages_are_a_film_only_if_they_show_one_scene():
     assert with_film_axis(with_noise(FILM), "IYX") == "TYX"
     assert with_film_axis(with_noise(CALCIUM, 10), "IYX") == "TYX"
     assert with_film_axis(with_noise(UNRELATED), "IYX") == "IYX"
+    assert with_film_axis(with_noise(FILM[:3], [[[5]], [[10]], [[20]]]), "IYX") == "IYX"
     assert with_film_axis(with_noise(0 * FILM), "IYX") == "IYX"
 
 

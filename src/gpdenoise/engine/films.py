@@ -16,12 +16,13 @@ from gpdenoise.noise import series
 from gpdenoise.noise.leftover import FEWEST_FRAMES, MOST_FRAMES, SIDE
 from gpdenoise.noise.models import NoiseModel
 from gpdenoise.steps.series import WINDOW, choosing, components
-from gpdenoise.steps.series.scenes import SMOOTH, likeness, roughness
+from gpdenoise.steps.series.scenes import SMOOTH, likeness, roughness, unevenness
 
 _FILMS, _SIDE = 4, 128
 _EVEN = 0.035  # the spread of a map that shows nothing but its own error
 _STEADY = 0.92
 _ALIKE, _PLAINLY_ALIKE = 0.1, 0.5
+_UNEVEN = 1.2  # beyond this, pages are exposures or stains that each need their own noise
 
 
 def noise_axis(axes: Axes) -> str:
@@ -52,11 +53,12 @@ def noise_across(
 
 
 def shows_one_scene(image: Any, axes: Axes, axis: int) -> bool:
-    """Whether each plane along an axis plainly resembles the next, in its detail."""
+    """Whether each plane along an axis plainly resembles the next, in its detail and its noise."""
     if axes.shape[axis] < 3 or min(map(axes.length, "YX")) < 2 * SIDE:
         return False
     lumas = list(map(_luma, _films(image, axes, {}, axis)))
-    return bool(np.median(list(map(likeness, lumas))) > _PLAINLY_ALIKE)
+    alike, uneven = (np.median(list(map(score, lumas))) for score in (likeness, unevenness))
+    return bool(alike > _PLAINLY_ALIKE and uneven < _UNEVEN)
 
 
 def _differ_by_noise(films: list[Array]) -> bool:
@@ -72,8 +74,8 @@ def _are_steady(films: list[Array], noise: NoiseModel, *, is_depth: bool) -> boo
     """Where a scene changes without end, some of the change is left over with the noise."""
     costs, moving = [], []
     for film in films:
-        middle = (slice(max(n // 2 - WINDOW // 2, 0), n // 2 + WINDOW // 2) for n in film.shape[2:])
-        window, _ = joined([frame_of(frame, noise, Tiling()) for frame in film[..., *middle]])
+        y, x = (slice(max(n // 2 - WINDOW // 2, 0), n // 2 + WINDOW // 2) for n in film.shape[2:])
+        window, _ = joined([frame_of(frame, noise, Tiling()) for frame in film[..., y, x]])
         costs.append(choosing.costs(window, components.basis_of(window), is_depth=is_depth))
         moving.append(choosing.is_moving(window, [choosing.QUICK]))
     own, others = sum(c.components for c in costs), sum(min(c.runs, c.frames) for c in costs)

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -108,7 +108,8 @@ def run_all[Job, Result](
     pool = ThreadPoolExecutor(workers, "gpdenoise")
     with serial_blas():
         try:
-            for future in list(map(partial(pool.submit, on_a_core), jobs, efforts, strict=True)):
+            pairs = zip(jobs, efforts, strict=True)
+            for future in [pool.submit(on_a_core, job, own) for job, own in pairs]:
                 while units > 1 and not wait([future], REPORT_EVERY).done:
                     report()
                 done.append(future.result())

@@ -156,7 +156,7 @@ def read(film: Array) -> Leftover | None:
 
 def measure(films: Sequence[Array]) -> tuple[Series, float] | None:
     """The noise that these films share, and the spread of its map's logarithm."""
-    pairs = [(film, seen) for film in films if (seen := read(film)) and seen.freedom.any()]
+    pairs = [(film, own) for film in films if (own := read(film)) and own.freedom.any()]
     if 2 * len(pairs) < max(len(films), 1):
         return None
     seen = [own for _, own in pairs]
@@ -172,7 +172,7 @@ def measure(films: Sequence[Array]) -> tuple[Series, float] | None:
         [_grain(power) for power in np.concatenate([s.power for s in seen]).swapaxes(0, 1)]
     )
     if len(variance) == 1 and _has_rayleigh_ground(pairs):
-        noise = Series([0.0], np.sqrt([[variance.mean()]]), grain, magnitude=True)
+        noise = Series(np.zeros(1), np.sqrt([[variance.mean()]]), grain, magnitude=True)
         places = joined(list(map(noise._map, seen)))
         typical = np.sqrt(np.mean(places**2))
         return replace(noise, std=noise.std * typical), float(np.log(places).std())
@@ -223,7 +223,7 @@ def _has_rayleigh_ground(pairs: Sequence[tuple[Array, Leftover]]) -> bool:
         is_dark = seen.level < 1.15 * _RAYLEIGH * np.sqrt(seen.smoothed(seen.variance[0]))
         is_dark &= (seen.freedom > 0) & (seen.level > 0)
         relative.append((film[:, 0, is_dark] / seen.level[is_dark]).ravel())
-        total += len(film) * np.count_nonzero(seen.freedom)
+        total += len(film) * int(np.count_nonzero(seen.freedom))
     values = np.concatenate(relative)
     if len(values) < max(0.05 * total, 2000):
         return False

@@ -56,14 +56,14 @@ def costs(window: Observed, basis: Array, *, is_depth: bool) -> Costs:
     blocks = [n // len(coarse) for n in spectra.shape[-2:]]
     spectra /= np.sqrt([np.tile(coefficient_variance(g, coarse), blocks) for g in window.grain])
 
-    def of_each(transform: Array) -> Floats:
+    def of_each(transform: Array) -> Array:
         values = mixed(transform, spectra).reshape(count, -1)
         return np.log1p(values * values / 2).mean(1)
 
     kept = np.column_stack([basis, np.full(count, count**-0.5)])
     own = of_each(np.column_stack([kept, linalg.null_space(kept.T)]).T)
     # The components that are dropped show what noise costs, even if its level is a little out.
-    floor = own[rank + 1 :].mean() if rank + 1 < count else min(own.min(), _COST_OF_NOISE)
+    floor = own[rank + 1 :].mean() if rank + 1 < count else own.min(initial=_COST_OF_NOISE)
     # A short film must gain from all of its frames, but a volume must beat its own runs.
     run = LENGTH if is_depth else min(LENGTH, max(count // 3, 1))
     in_runs = linalg.block_diag(*(cosines(min(run, count - i)) for i in range(0, count, run)))

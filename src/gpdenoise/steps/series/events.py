@@ -23,10 +23,10 @@ def with_events(series: Observed, made: Moments, denoise: Denoiser) -> Moments:
     for place in map(tuple, np.argwhere(found.any((-2, -1)))):
         near = maximum_filter(found[place], 3)
         box = [_around(near.any(axis)) for axis in (1, 0)]
-        pixels = (..., *(slice(span.start * _CELL, span.stop * _CELL) for span in box))
+        y, x = (slice(span.start * _CELL, span.stop * _CELL) for span in box)
         mask = near[*box].repeat(_CELL, 0).repeat(_CELL, 1).astype(np.float32)
-        restored = denoise(component(series, left[place][pixels]))
-        made[:, *place][pixels] += uniform_filter(mask, 3) * restored
+        restored = denoise(component(series, left[place][..., y, x]))
+        made[:, *place][..., y, x] += uniform_filter(mask, 3) * restored
     return made
 
 

@@ -28,6 +28,13 @@ def roughness(film: Floats) -> float:
     return float(second / 3 / first) if first else 0.0
 
 
+def unevenness(film: Floats) -> float:
+    """The ratio between frames' finest detail: near 1 unless their noise jumps, or drifts far."""
+    levels = np.log(np.abs(np.diff(np.diff(film, axis=1), axis=2)).mean((1, 2)) + 1e-20)
+    drift = np.ptp(np.quantile(levels, [0.05, 0.95]))
+    return float(np.exp(max(np.quantile(np.abs(np.diff(levels)), 0.75), drift / 4)))
+
+
 def likeness(film: Floats) -> float:
     """The typical correlation of neighbouring frames' detail, at the scale where it is greatest."""
     found = []
