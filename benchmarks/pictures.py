@@ -6,10 +6,11 @@ from skimage import data
 
 import gpdenoise
 from gpdenoise.arrays import Array
+from training.camera import photograph
 
 from .locations import DOCS
 
-SIGMA = 25
+CAMERA = 30  # the seed of its settings
 CROP = np.s_[20:260, 110:350]
 ZOOM = 2  # whole pixels, so that neither JPEG nor the browser smooths the noise
 GAP = 8
@@ -27,8 +28,9 @@ def panel(image: Array, caption: str) -> Array:
 
 def main() -> None:
     # NASA's portrait of Eileen Collins, which is in the public domain and not in the training set.
-    noisy = gpdenoise.noise.Gaussian(SIGMA).draw(data.astronaut(), rng=0).round().clip(0, 255)
-    before = panel(noisy, f"noise added, sigma {SIGMA}")
+    scene = np.moveaxis(data.astronaut(), -1, 0) / 1
+    noisy = np.moveaxis(photograph(scene, np.random.default_rng(CAMERA))[1], 0, -1)
+    before = panel(noisy, "a simulated camera at high ISO")
     after = panel(gpdenoise.denoise(noisy), "gpdenoise, default settings")
     path = DOCS / "before-after.jpg"
     both = np.hstack([before, np.full_like(before[:, :GAP], 255), after])

@@ -87,7 +87,7 @@ def test_what_was_never_written_is_missing(options, stream_above, run, monkeypat
     planes[hole] = planes[0, 20, 20] = level
     hole[0, 20, 20] = level != 0  # A lone zero is a dark pixel.
     zarr.create_array("a.zarr", data=planes, chunks=(1, 16, 16), **options)
-    run("a.zarr", "--sigma", "10", "--std", "--outliers", "keep")
+    run("a.zarr", "--sigma", "10", "--std", "--outliers", "keep", "--axes", "IYX")
     wanted = expected(np.ma.array(planes, mask=hole), outliers="keep")
     assert_array_equal(zarr.open("a.denoised.zarr"), np.rint(wanted.data))
     assert_array_equal(np.isnan(zarr.open("a.denoised.std.zarr")[:]), hole)

@@ -12,7 +12,7 @@ _PERIODIC = 0.4  # the median power over the mean: 0.7 for white offsets
 _UNDERSTATED = 2.5  # the network removes only a part of them
 _SCENE = 0.12  # how far the scene's own steps between rows vary, against the offsets
 _EDGE = 5  # a step of so many offsets belongs to the scene
-_SHORTEST = 32  # pixels
+_SHORTEST = 64  # pixels
 _COLUMNS = 400  # that are read, about
 
 

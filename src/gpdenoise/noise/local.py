@@ -14,10 +14,10 @@ from gpdenoise.noise.bands import bands
 from gpdenoise.noise.correlated import Camera, white_if_flat
 from gpdenoise.noise.models import as_parameter
 from gpdenoise.noise.stabilise import Blind, Stabiliser
-from gpdenoise.noise.transforms import Mix, Replace, by_position
+from gpdenoise.noise.tone import darkening
+from gpdenoise.noise.transforms import Replace, by_position
 
 _BIAS = 0.05  # in std, at most
-_CHANCE_SKEW = 0.05
 _TAILS = 3.5  # in std: the steps would take noise beyond this for detail
 _WHITE_TO_GRAINY = (0.25, 0.5)  # the log power at 1/8 of a cycle per pixel, over that at 1/2
 _OVERRULED = 0.35  # at a strength of e to this power, the blind estimate has a third of its say
@@ -61,36 +61,26 @@ class Local(Camera):
             return Camera(self.levels, 0 * self.std, self.grain).stabilise(tile)
         self._check(len(tile.pixels))
         tile.to_planes(np.full(len(self.std), self.sigma))
-        reading = blind.read(tile.values)
-        stripes = np.broadcast_arrays(*map(bands, tile.values, reading.removed, strict=True))
-        if np.any(stripes):
-            tile.apply(Replace(tile.values - min(self.strength, 1) * np.array(stripes)))
-            reading = blind.read(tile.values)
+        share = min(self.strength, 1)  # of the corrections that come before denoising
+        reading = _without_bands(tile, share)
         # As logarithms of std: what the network found, and how far that is overruled.
         found = reading.smooth_noise() / 2
         push = (np.log(self.strength) - _spill(tile.values, found)).astype(np.float32)
         push[0] -= self._excess(tile.pixels, found[0], reading.octaves[:, 0])
         sigma = enlarged(np.exp(found + push, dtype=np.float64), tile.values.shape)
         reach = enlarged(_TAILS * np.exp(abs(push) - push.clip(max=0)), sigma.shape)
-        removed = reading.removed / sigma
-        tails = removed - removed.clip(-reach, reach)
-        values = tile.values - tails * sigma
+        removed = (reading.removed / sigma).clip(-reach, reach)
+        values = tile.values - reading.removed + removed * sigma
         if len(values) == 3:
-            values += (
-                min(self.strength, 1)
-                * _darkening(reading.removed / self.sigma, tile.mix)
-                * self.sigma
-            )
+            values += share * darkening(reading.removed, tile.mix)
         tile.apply(Replace(values))
-        tile.apply(by_position(tile.values, sigma))
+        tile.apply(by_position(values, sigma))
         tile.grain[:] = list(map(white_if_flat, self.grain))
-        scale, trust = 2 * (found + push), np.exp(-((push / _OVERRULED) ** 2))
         # Noise has no mean. Without this, a bias too small for the training loss shifts the hue.
         bias = averaged(averaged(pooled(reading.removed), 11), 11) / pooled(sigma)
-        removed -= tails + enlarged(bias.clip(-_BIAS, _BIAS), sigma.shape)
-        tile.blind = partial(
-            Blind, tile.values - removed, reading.error - scale, scale, trust, True
-        )
+        estimate = tile.values - removed + enlarged(bias.clip(-_BIAS, _BIAS), sigma.shape)
+        scale, trust = 2 * (found + push), np.exp(-((push / _OVERRULED) ** 2))
+        tile.blind = partial(Blind, estimate, reading.error - scale, scale, trust, gave_units=True)
 
     def _excess(self, pixels: Array, found: Floats, octaves: Floats) -> Array:
         """By how much luma's grain passes the ceiling. Texture is never white, so white may."""
@@ -98,6 +88,16 @@ class Local(Camera):
         excess = found + np.log(np.interp(level, self.levels, 1 / self.ceiling))
         tilt = averaged(octaves[1] - octaves[-1], 9)
         return excess.clip(0) * np.interp(tilt, _WHITE_TO_GRAINY, (0, 1))
+
+
+def _without_bands(tile: Stabiliser, share: float) -> blind.Reading:
+    """Take any out of the tile, and read what is left."""
+    reading = blind.read(tile.values)
+    found = np.broadcast_arrays(*map(bands, tile.values, reading.removed, strict=True))
+    if not np.any(found):
+        return reading
+    tile.apply(Replace(tile.values - share * np.array(found)))
+    return blind.read(tile.values)
 
 
 def _spill(planes: Array, found: Array) -> Array:
@@ -110,18 +110,3 @@ def _spill(planes: Array, found: Array) -> Array:
     # Clipped cells are quiet too, but their mean is still to be found.
     is_free = pooled((steps == 0) / 1) < 0.4
     return np.minimum(excess, found - seen - np.log(2)).clip(0) * is_free
-
-
-def _darkening(removed: Array, mix: Mix) -> Array:
-    """How much light a photo's tone curve took from its noise's mean, in luma and chroma.
-
-    The curve stretches downward noise more than upward, and so skews it. The median is unmoved, and
-    lies a sixth of the skewness above the mean. Skew the other way is the photons' own.
-    """
-    channels = mix.inverse(removed).astype(np.float32)
-    power = channels * channels
-    variance = averaged(averaged(pooled(power), 3), 3).clip(1e-12)
-    skew = averaged(averaged(pooled(power * channels) / variance**1.5, 11), 11)
-    return enlarged(
-        mix.forward((-skew - _CHANCE_SKEW).clip(0, 1) * np.sqrt(variance) / 6), removed.shape
-    )

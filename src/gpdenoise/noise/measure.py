@@ -18,8 +18,9 @@ KINDS = ("auto", "gaussian", "poisson", "rician", "correlated", "camera", "local
 _WHITE: dict[str, type[NoiseModel]] = {
     model.kind: model for model in (Gaussian, PoissonGaussian, Rician)
 }
-# The most that `misfits` gives for simulated noise that does follow its law, on training images.
+# Of `misfits`. On training images, simulated noise that follows its law is nearly always below.
 _ALLOWED = (0.38, 0.35, 2.0, 0.1)
+_AMPLE = 112**2  # pixels: with fewer, the network is less sure
 
 
 def measure(image: Array, kind: str) -> NoiseModel:
@@ -41,7 +42,8 @@ def measure(image: Array, kind: str) -> NoiseModel:
         law = _white(fine, bins, kind)
         if _are_counts(law):
             return law
-        if np.all(misfits(sample, law) < _ALLOWED):
+        slack = max(_AMPLE / sum(piece[0].size for piece in sample), 1) ** 0.3
+        if np.all(misfits(sample, law) < slack * np.array(_ALLOWED)):
             return law.replaced({"blend": True}) if law.kind == "poisson" else law
     found = survey(sample)
     levels, std, grain = found.curves()
