@@ -303,3 +303,35 @@ def test_jobs_and_blocks_do_not_grow_with_the_series(letters, shape, across, til
     job = rounds(cut, block)[0][0]
     assert len(job.weights) * regions.size(job.tile.window) * cut.axes.colours < 1.1 * 2**24
     assert regions.size(cut.window(block)) < 3e8
+
+
+@pytest.mark.parametrize("kind", ["noise", "constant", "missing", "sparse"])
+@pytest.mark.parametrize(
+    ("axes", "shape"),
+    [
+        ("TYX", (2, 1, 3)),
+        ("TYX", (40, 1, 30)),
+        ("TYX", (7, 17, 16)),
+        ("ZYXS", (6, 20, 33, 4)),
+        ("TZYX", (7, 2, 18, 18)),
+        ("YXCT", (17, 17, 8, 6)),
+    ],
+)
+def test_any_series_comes_back_whole(axes, shape, kind):
+    rng = np.random.default_rng(0)
+    series = {
+        "noise": rng.normal(100, 10, shape),
+        "constant": np.full(shape, 7.0),
+        "missing": np.where(rng.random(shape) < 0.3, np.nan, rng.normal(100, 10, shape)),
+        "sparse": rng.poisson(0.02, shape).astype(float),
+    }[kind]
+    result = posterior(series, axes=axes, model="fast")
+    assert_array_equal(np.isnan(result.mean), np.isnan(series))
+    assert_array_equal(np.isnan(result.std)[..., 0], np.isnan(series)[..., 0])
+    assert np.nanstd(result.mean) <= 1.01 * np.nanstd(series)
+
+
+def test_units_do_not_matter():
+    noisy = with_noise(CALCIUM[:20], np.linspace(15, 35, 64))
+    plain, scaled = (denoise(x, axes="TYX", model="fast") for x in (noisy, 1e-4 * noisy + 3))
+    assert np.std((scaled - 3) * 1e4 - plain) < 0.05 * SIGMA
