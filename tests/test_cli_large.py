@@ -47,7 +47,6 @@ def reads(model_file, run, monkeypatch):
     shutil.copy(model_file, "small.gpd")
     monkeypatch.setattr(io, "STREAM_ABOVE", 0)
     monkeypatch.setattr(streaming, "BLOCK_BYTES", 6 * 32 * 32 * 4)
-    monkeypatch.setattr(streaming, "_DEPTHS", (6, 6))
     sizes, read = [], Stored.__getitem__
 
     def counted(self, index):

@@ -4,7 +4,6 @@ A plane costs its neighbours too, so blocks must be deep; but files are read and
 pieces. A slab that is both, and too large for memory, passes through scratch files in columns.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -23,7 +22,6 @@ from gpdenoise.io.spool import Spool
 from gpdenoise.io.streams import BlockStream, Stored, Wanted, in_background
 
 BLOCK_BYTES = 2**27
-_DEPTHS = (16, 64)  # the least and most planes of a column
 _PROBES = 5
 
 Store = Callable[[Solution, Array, Region], Solution]  # casts a block, given its source and place
@@ -92,14 +90,11 @@ class Streamer:
 
     def _slabs(self, wanted: Wanted) -> list[Slab]:
         grid, samples = self.problem.grid, self._samples
-        # Each thread needs a tile of its own.
-        threads = self.workers or (1 if self.cluster else os.cpu_count() or 1)
-        depth = int(np.clip(samples / threads / grid.tiling.side**2, *_DEPTHS))
-        cuts = grid.cuts(samples, wanted.unit, depth=depth, in_order=wanted.in_order)
+        cuts = grid.cuts(samples, wanted.unit, in_order=wanted.in_order)
         return [
             (slab, [slab])
             if regions.size(slab) <= 1.25 * samples
-            else (slab, list(regions.between(grid.cuts(samples, depth=depth, within=slab))))
+            else (slab, list(regions.between(grid.cuts(samples, within=slab))))
             for slab in regions.between(cuts)
         ]
 

@@ -121,20 +121,18 @@ class Grid:
         samples: float,
         unit: Sequence[int] | None = None,
         *,
-        depth: int | None = None,
         in_order: bool = False,
         within: Region | None = None,
     ) -> Cuts:
         """Blocks of about so many samples: whole tiles and spans, and whole units of other axes.
 
-        A block has at least `depth` planes where they depend on their neighbours. With `in_order`,
-        each block follows the last in a C-ordered array.
+        With `in_order`, each block follows the last in a C-ordered array.
         """
         within = within or regions.whole(self.axes.shape)
         letters, shape = self.axes.letters, regions.shape_of(within)
         least = dict.fromkeys("YXS", self.tiling.side)
         counts = zip(self._longest.items(), (SPANS_IN_BLOCK, 1), strict=False)
-        depths = {axis: max(depth or 1, count * length) for (axis, length), count in counts}
+        depths = {axis: count * length for (axis, length), count in counts}
         unit = [
             n * -(-depths[axis] // n) if axis in depths else max(n, least.get(letter, 1))
             for axis, (letter, n) in enumerate(zip(letters, unit or (1,) * len(shape), strict=True))
