@@ -29,7 +29,7 @@ _LEAST_FOREIGN = 300_000  # pixels
 # Decibels on the held-back examples.
 _WORTH_HOLDING = 0.3  # parts of the examples, which may be private
 _WORTH_REPEATING = 0.8
-_RECURRING = 1.0
+_RECURRING = 0.5
 
 
 class Outcome(NamedTuple):

@@ -15,7 +15,7 @@ _BLUR = (0.25, 0.5, 0.25)
 _NOISE_PER_ROOT_LENGTH = 0.305  # of `line_sums` over unit noise, once blurred
 # In standard deviations: where a segment is as likely a stroke as not, and where it is ignored.
 _EVEN_ODDS, _NEGLIGIBLE = 4.5, 3.5
-# Noise reaches `_EVEN_ODDS` hundreds of times in a megapixel, but not this. A segment counts only
+# Noise reaches `_EVEN_ODDS` hundreds of times in a megapixel, but not this. A segment is drawn only
 # if it touches one that is so plain.
 _BEYOND_CHANCE = 6.0
 _SLACK = 2  # by which the weakest quarter of a true stroke may seem to fall short
@@ -59,9 +59,9 @@ class Strokes:
         for pixels, scores in found:
             np.maximum.at(plainest, pixels.ravel(), scores.repeat(pixels.shape[1]))
         self._segments = []
-        is_sure = maximum_filter(plainest.reshape(smooth.shape) >= _BEYOND_CHANCE, 3).ravel()
+        self._is_sure = maximum_filter(plainest.reshape(smooth.shape) >= _BEYOND_CHANCE, 3).ravel()
         for pixels, scores in found:
-            kept = (scores >= _RIVAL * plainest[pixels].max(1)) & is_sure[pixels].any(1)
+            kept = scores >= _RIVAL * plainest[pixels].max(1)
             odds = np.exp(np.minimum(scores[kept] ** 2 - _EVEN_ODDS**2, 1200) / 2)
             # The longer the segments, the more of them pass through each pixel.
             self._segments.append((pixels[kept], odds * 16 / pixels.shape[1]))
@@ -74,13 +74,14 @@ class Strokes:
         return (self._odds / (1 + self._odds)).astype(np.float32)
 
     def part_of(self, plane: Floats) -> Floats:
-        """The plane's mean along each pixel's segments, weighed by their odds against none."""
+        """The plane's mean along each pixel's sure segments, weighed by their odds against none."""
         rimmed = _rimmed(plane)
+        sure = [odds * self._is_sure[pixels].any(1) for pixels, odds in self._segments]
         weighed = [
             odds * rimmed.take(pixels).sum(1) / self._inside.take(pixels).sum(1)
-            for pixels, odds in self._segments
+            for odds, (pixels, _) in zip(sure, self._segments, strict=True)
         ]
-        return (self._summed(weighed) / (1 + self._odds)).astype(np.float32)
+        return (self._summed(weighed) / (1 + self._summed(sure))).astype(np.float32)
 
     def _summed(self, values: list[Array]) -> Array:
         """From a value for each segment, to each pixel's total."""
