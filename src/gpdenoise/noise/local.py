@@ -17,6 +17,7 @@ from gpdenoise.noise.stabilise import Blind, Stabiliser
 from gpdenoise.noise.tone import darkening
 from gpdenoise.noise.transforms import Replace, by_position
 
+_BANDS_LEFT = 0.35  # the share that is too broad to tell from the scene
 _BIAS = 0.05  # in std, at most
 _TAILS = 3.5  # in std: the steps would take noise beyond this for detail
 _WHITE_TO_GRAINY = (0.25, 0.5)  # the log power at 1/8 of a cycle per pixel, over that at 1/2
@@ -97,7 +98,9 @@ def _without_bands(tile: Stabiliser, share: float) -> blind.Reading:
     if not np.any(found):
         return reading
     tile.apply(Replace(tile.values - share * np.array(found)))
-    return blind.read(tile.values)
+    reading = blind.read(tile.values)
+    left = np.log(_BANDS_LEFT**2 * np.mean(np.square(found), (1, 2), keepdims=True) + 1e-300)
+    return reading._replace(error=np.logaddexp(reading.error, left).astype(np.float32))
 
 
 def _spill(planes: Array, found: Array) -> Array:
