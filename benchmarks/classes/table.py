@@ -15,7 +15,7 @@ from ..tables import replace_table
 from .common import OUT, PAGE, SIGMAS, Bench, decibels, save_picture
 
 PEERS = ("bm3d", "ffdnet")
-PARTS = ("network", "aligned", "SNIS", "SNIS again")
+PARTS = ("network", "SNIS", "SNIS again")
 
 
 def fitted(bench: Bench) -> None:

@@ -21,7 +21,6 @@ from gpdenoise.models.model import Model
 from gpdenoise.patches.matching import Search
 from gpdenoise.steps import Step
 from gpdenoise.steps.gp.transductive import Transductive
-from gpdenoise.steps.snis.aligned import Aligned
 from gpdenoise.steps.snis.sampling import GuidedSnis, Snis
 
 _REPEATS = Transductive(Search(count=25, window=32, stride=4))
@@ -118,11 +117,6 @@ class ClassPlan:
         alone = chain.gain_of(GuidedSnis(bank, guide=chain.best))
         if alone + chain.gain(len(self.base.steps) - 1, chain.best) > _RECURRING:
             chain.related = certainly_related
-        best, length = chain.best, len(chain.steps)
-        shapes, examples = {p.grey.shape for p in pieces}, {p.example for p in pieces}
-        if len(shapes) == 1 and len(examples) == len(pieces):
-            chain.try_round("aligned", [Aligned(bank, guide=best, height=shapes.pop()[0])])
-        if chain.try_round("SNIS", [GuidedSnis(bank, guide=chain.best)]) > _WORTH_REPEATING:
+        first = GuidedSnis(bank, guide=chain.best)
+        if chain.try_round("SNIS", [first], least=_WORTH_HOLDING) > _WORTH_REPEATING:
             chain.try_round("SNIS again", [GuidedSnis(bank, guide=chain.best)])
-        if chain.gain(best, chain.best) < _WORTH_HOLDING:
-            chain.back_to(best, length)

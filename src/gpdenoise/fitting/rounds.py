@@ -53,10 +53,6 @@ class Rounds(Chain):
         self._truncate(len(self.steps) - 1)
         return gain
 
-    def back_to(self, best: int, length: int) -> None:
-        self.best = best
-        self._truncate(length)
-
     def try_round(
         self,
         name: str,

@@ -1,4 +1,7 @@
-"""An estimate for classes whose examples all show the same thing in the same place."""
+"""An estimate for classes whose examples all show the same thing in the same place.
+
+Only saved models hold it: beside a tuned network it gains too little for `fit` to add it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
