@@ -16,6 +16,8 @@ from gpdenoise.steps.weighing import USUAL, Weighing
 
 # The blind network sees further than the steps, and its result shifts with its lattice.
 _BLIND = Tiling(side=1024, halo=64, multiple=blind.MULTIPLE)
+# The blend is too sure under coarse grain, and takes this share of a model's greater variance.
+_OWN_SHARE = 0.7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,16 +59,17 @@ def solve_tile(pipeline: Pipeline, pixels: Array, noise: NoiseModel, *, with_std
 
 
 def solve_frame(pipeline: Pipeline, frame: Frame, *, with_std: bool) -> Solved:
-    opinion = frame.blind
-    # Under a law the model's own error bars hold, and the blend is no worse than its estimate.
-    by_law = opinion is None or not opinion.gave_units
-    estimate, variance = final_estimate(pipeline, frame.noisy, with_std=with_std and by_law)
-    if opinion is None:
+    estimate, variance = final_estimate(pipeline, frame.noisy, with_std=with_std)
+    if (opinion := frame.blind) is None:
         return Solved(frame, estimate, variance)
-    blend, blended_variance = pipeline.weighing(
-        frame.noisy.planes, estimate, opinion, with_std=with_std and not by_law
+    # Under a law the model's own error bars hold, and the blend is no worse than its estimate.
+    blend, other = pipeline.weighing(
+        frame.noisy.planes, estimate, opinion, with_std=with_std and opinion.gave_units
     )
-    return Solved(frame, blend, variance if by_law else blended_variance)
+    if variance is not None and other is not None:
+        coarseness = (frame.noisy.grain[:, 1] - frame.noisy.grain[:, -1]).clip(0, 1)[:, None, None]
+        variance = other + _OWN_SHARE * coarseness * (variance - other).clip(0, other)
+    return Solved(frame, blend, variance)
 
 
 def final_estimate(
