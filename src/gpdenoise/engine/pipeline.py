@@ -17,7 +17,7 @@ from gpdenoise.steps.weighing import USUAL, Weighing
 # The blind network sees further than the steps, and its result shifts with its lattice.
 _BLIND = Tiling(side=1024, halo=64, multiple=blind.MULTIPLE)
 # The blend is too sure under coarse grain, and takes this share of a model's greater variance.
-_OWN_SHARE = 0.7
+_OWN_SHARE = 0.9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
