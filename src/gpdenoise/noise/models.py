@@ -153,7 +153,7 @@ class PoissonGaussian(NoiseModel):
 
     The variance at level x is `gain * (x - offset) + sigma**2`. The defaults describe photon
     counts, and a gain of zero is Gaussian noise. With `blend`, the blind network's estimate is
-    blended in, as for `Local`: that gains on real detectors, and takes half as long again.
+    blended in, as for `Local`: that gains on real detectors, and takes 1.7 times as long.
 
     Examples
     --------
