@@ -53,10 +53,8 @@ def traced(
     return onnx.load_from_string(buffer.getvalue())
 
 
-def in_integers(
-    model: onnx.ModelProto, feeds: Iterator[dict[str, Floats]], in_floats: tuple[str, ...] = ()
-) -> bytes:
-    """Every convolution and all of the trunk, but for nodes whose names begin as `in_floats`."""
+def in_integers(model: onnx.ModelProto, feeds: Iterator[dict[str, Floats]]) -> bytes:
+    """Every convolution and all of the trunk."""
     runtime()  # first, so that it loads without its telemetry
     from onnxruntime import quantization
 
@@ -64,8 +62,7 @@ def in_integers(
     names = [
         node.name
         for node in model.graph.node
-        if (node.op_type == "Conv" or node.name.startswith("/trunk/"))
-        and not node.name.startswith(in_floats)
+        if node.op_type == "Conv" or node.name.startswith("/trunk/")
     ]
     whole_range = {"scale": np.array(graphs.GATE_STEP), "zero_point": np.array(0, np.uint8)}
     with TemporaryDirectory() as folder:

@@ -27,8 +27,7 @@ def excerpt(image: Any, axes: Axes, fixed: dict[int, int]) -> Array:
 
     def read(source: Any, letters: str, place: dict[int, int], window: dict[str, slice]) -> Array:
         index = (place.get(i, window.get(letter, slice(None))) for i, letter in enumerate(letters))
-        part = source[tuple(index)]
-        return np.asanyarray(part.compute() if hasattr(part, "compute") else part)
+        return loaded(source[tuple(index)])
 
     pieces = []
     for number in range(count):
@@ -43,6 +42,11 @@ def excerpt(image: Any, axes: Axes, fixed: dict[int, int]) -> Array:
     stack = np.ma.stack if np.ma.isMaskedArray(pieces[0]) else np.stack
     stacked = pieces[0][None] if len(pieces) == 1 else stack(pieces)
     return Axes("I" + inner, stacked.shape).arranged(stacked)
+
+
+def loaded(part: Any) -> Array:
+    """A part of an image, in memory."""
+    return np.asanyarray(part.compute() if hasattr(part, "compute") else part)
 
 
 def _grid(shape: tuple[int, int], pixels: int, across: int) -> list[dict[str, slice]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpdenoise.arrays import Array
 from gpdenoise.engine.axes import Axes
+from gpdenoise.engine.excerpt import loaded
 from gpdenoise.engine.pipeline import frame_of, read_pixels
 from gpdenoise.engine.screening import screen
 from gpdenoise.engine.series import joined
@@ -111,8 +112,7 @@ def _films(image: Any, axes: Axes, fixed: dict[int, int], along: int) -> list[Ar
             indices.append(index)
     films = []
     for index in indices:
-        part = image[tuple(index)]
-        part = np.asanyarray(part.compute() if hasattr(part, "compute") else part)
+        part = loaded(image[tuple(index)])
         frames = Axes(letters, part.shape).arranged(part)
         films.append(np.array([screen(read_pixels(frame), "auto").pixels for frame in frames]))
     return films

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from gpdenoise.arrays import Array, Floats, Planes
+from gpdenoise.arrays import Array, Floats, Planes, mirrored_to
 from gpdenoise.cells import CELL
 from gpdenoise.noise.stabilise import Stabiliser, typical
+from gpdenoise.opinion import Opinion
 from gpdenoise.steps import Observed
-from gpdenoise.steps.weighing import Opinion
 
 # In units of the noise, about the tile's level. Past this, float32 cannot resolve the noise.
 _LARGEST = 1e6
@@ -20,7 +20,7 @@ class Frame:
 
     def __init__(self, pixels: Array, stabiliser: Stabiliser, shape: tuple[int, ...]) -> None:
         self._pixels, self._stabiliser = pixels, stabiliser
-        self._padding = [(0, 0), *((0, n) for n in np.subtract(shape, pixels.shape[1:]))]
+        self._shape = shape
         self._unit = stabiliser.values
         if stabiliser.missing.any():
             # Holes get fresh noise, so that the steps see nothing unusual.
@@ -44,12 +44,9 @@ class Frame:
         if self._stabiliser.blind is None:
             return None
         blind = self._stabiliser.blind()
-        spare = np.subtract(
-            self._noisy.planes.shape, np.multiply(blind.error.shape, (1, CELL, CELL))
-        )
-        padding = [(0, -(-n // CELL)) for n in spare]
+        cells = tuple(-(-side // CELL) for side in self._shape)
         error, scale, trust = (
-            np.pad(x, padding, "symmetric") for x in (blind.error, blind.scale, blind.trust)
+            mirrored_to(x, cells) for x in (blind.error, blind.scale, blind.trust)
         )
         return Opinion(self._planes(blind.estimate), error, scale, trust, blind.gave_units)
 
@@ -84,7 +81,7 @@ class Frame:
         return self.padded(centred.clip(-_LARGEST, _LARGEST, out=centred))
 
     def padded(self, values: Array) -> Floats:
-        return np.ascontiguousarray(np.pad(values.astype(np.float32), self._padding, "symmetric"))
+        return mirrored_to(values, self._shape)
 
 
 @dataclass(frozen=True, eq=False)

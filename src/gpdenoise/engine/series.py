@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpdenoise.arrays import Array, Planes
+from gpdenoise.arrays import Array, Planes, mirrored_to
 from gpdenoise.cancelling import stop_if_cancelled
 from gpdenoise.engine.frame import Frame
 from gpdenoise.engine.pipeline import (
@@ -103,7 +103,7 @@ def _denoised(pipeline: Pipeline, noisy: Observed, *, with_std: bool) -> Moments
     """An image of any size and level."""
     height, width = noisy.planes.shape[1:]
     level = noisy.planes.mean((1, 2), keepdims=True)
-    planes = _padded(noisy.planes - level, pipeline.tiling.padded((height, width)))
+    planes = mirrored_to(noisy.planes - level, pipeline.tiling.padded((height, width)))
     centred = noisy._replace(planes=planes, level=noisy.level + level)
     estimate, variance = final_estimate(pipeline, centred, with_std=with_std)
     return _moments(estimate + level, variance)[..., :height, :width]
@@ -111,8 +111,3 @@ def _denoised(pipeline: Pipeline, noisy: Observed, *, with_std: bool) -> Moments
 
 def _moments(estimate: Planes, variance: Planes | None) -> Moments:
     return estimate[None] if variance is None else np.stack([estimate, variance])
-
-
-def _padded(planes: Planes, shape: tuple[int, ...]) -> Planes:
-    padding = [(0, 0)] * (planes.ndim - 2) + [(0, n) for n in np.subtract(shape, planes.shape[-2:])]
-    return np.ascontiguousarray(np.pad(planes, padding, "symmetric"), np.float32)

@@ -20,7 +20,7 @@ def are_noisy(pieces: Sequence[Piece], given: NoiseModel | None) -> bool:
     black, white = value_range(pieces)
     votes = []
     for piece in pieces[:: -(-len(pieces) // _SAMPLED)]:
-        own = measure(piece.pixels, "auto").map_parameters(lambda x: np.reshape(x, (-1, 1, 1)))
+        own = measure(piece.pixels, "auto").by_sample()
         least = (_LAWLESS if isinstance(own, Camera) else _LAWFUL) * (white - black)
         votes.append(_rms(own, piece) > (_SHARE_OF_GIVEN * _rms(given, piece) if given else least))
     return 2 * sum(votes) > len(votes)

@@ -14,7 +14,8 @@ from gpdenoise.fitting import foreign
 from gpdenoise.fitting.pieces import Piece, value_range
 from gpdenoise.fitting.samples import Sample
 from gpdenoise.noise.models import NoiseModel
-from gpdenoise.steps.weighing import Opinion, Weighing
+from gpdenoise.opinion import Opinion
+from gpdenoise.steps.weighing import Weighing
 
 NoiseSource = Callable[[Generator], NoiseModel]
 

@@ -10,7 +10,8 @@ from scipy.special import expit
 
 from gpdenoise.arrays import Array, Planes
 from gpdenoise.cells import CELL, enlarged, pooled
-from gpdenoise.steps.weighing import BANDS, CLUES, Opinion, Weighing, blurred, broad, clues
+from gpdenoise.opinion import Opinion
+from gpdenoise.steps.weighing import BANDS, CLUES, Weighing, blurred, broad, clues
 
 _CELLS = 300  # that are kept of each tile
 _FLOOR = 0.005  # of the noise's variance: less error than this is not worth chasing

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from gpdenoise.arrays import Array, Floats
+from gpdenoise.arrays import Array, Floats, mirrored_to
 from gpdenoise.cells import CELL
 from gpdenoise.runtime import session
 
@@ -37,8 +37,7 @@ def read(planes: Array) -> Reading:
     if len(planes) > 1 and extent[1:].max() <= _GREY * extent[0]:
         return _without_chroma(read(planes[:1]))
     unit, (_, height, width) = extent.max() or 1.0, planes.shape
-    padding = [(0, 0), (0, -height % MULTIPLE), (0, -width % MULTIPLE)]
-    seen = np.pad((centred / unit).astype(np.float32), padding, "symmetric")
+    seen = mirrored_to(centred / unit, (height + -height % MULTIPLE, width + -width % MULTIPLE))
     (removed,), (logs,) = session(_graph(len(planes))).run(None, {"noisy": seen[None]})
     logs = logs[:, : -(-height // CELL), : -(-width // CELL)].clip(min=2 * np.log(_FAINTEST))
     logs = (logs + 2 * np.log(unit)).astype(np.float32)

@@ -146,10 +146,14 @@ class Camera(NoiseModel):
         self._check(len(tile.pixels))
         # A plane without noise, such as the chroma of a grey picture, is given a trace of it.
         std = np.maximum(self.std, 1e-3 * tile.positive(self.sigma).max())
-        level = local_mean(tile.pixels.mean(0), 5)
+        level = self._level(tile.pixels.mean(0))
         tile.to_planes(np.full(len(std), np.sqrt(np.mean(std**2))))
         tile.apply(by_luma(tile.values, level, [Curve(self.levels, row) for row in std]))
         tile.grain[:] = list(map(white_if_flat, self.grain))
+
+    def _level(self, grey: Array) -> Array:
+        """At which each pixel's noise is looked up."""
+        return local_mean(grey, 5)
 
     def _in_words(self, sigma: str) -> str:
         std = np.sqrt(np.mean(self.std**2, axis=0))

@@ -12,10 +12,11 @@ from gpdenoise.cells import averaged, enlarged, pooled
 from gpdenoise.noise import blind
 from gpdenoise.noise.bands import bands
 from gpdenoise.noise.correlated import Camera, white_if_flat
-from gpdenoise.noise.models import as_parameter
-from gpdenoise.noise.stabilise import Blind, Stabiliser
+from gpdenoise.noise.models import as_number, as_parameter
+from gpdenoise.noise.stabilise import Stabiliser
 from gpdenoise.noise.tone import darkening
 from gpdenoise.noise.transforms import Replace, by_position
+from gpdenoise.opinion import Opinion
 
 _BANDS_LEFT = 0.35  # the share that is too broad to tell from the scene
 _BIAS = 0.05  # in std, at most
@@ -45,10 +46,8 @@ class Local(Camera):
         ceiling = np.atleast_1d(as_parameter("ceiling", np.array(self.ceiling)))
         if ceiling.shape != self.levels.shape or not ceiling.all():
             raise ValueError(f"ceiling is {self.ceiling!r}; give a positive number for each level")
-        if not isinstance(strength := as_parameter("strength", self.strength), float):
-            raise ValueError(f"strength is {self.strength!r}; give one number")
         object.__setattr__(self, "ceiling", ceiling)
-        object.__setattr__(self, "strength", strength)
+        object.__setattr__(self, "strength", as_number("strength", self.strength))
 
     @property
     def is_read_blind(self) -> bool:
@@ -81,7 +80,9 @@ class Local(Camera):
         bias = averaged(averaged(pooled(reading.removed), 11), 11) / pooled(sigma)
         estimate = tile.values - removed + enlarged(bias.clip(-_BIAS, _BIAS), sigma.shape)
         scale, trust = 2 * (found + push), np.exp(-((push / _OVERRULED) ** 2))
-        tile.blind = partial(Blind, estimate, reading.error - scale, scale, trust, gave_units=True)
+        tile.blind = partial(
+            Opinion, estimate, reading.error - scale, scale, trust, gave_units=True
+        )
 
     def _excess(self, pixels: Array, found: Floats, octaves: Floats) -> Array:
         """By how much luma's grain passes the ceiling. Texture is never white, so white may."""

@@ -70,6 +70,10 @@ class NoiseModel(ABC):
         """The same kind of noise, with `function` applied to each parameter."""
         return self.replaced({name: function(getattr(self, name)) for name in self.parameters})
 
+    def by_sample(self) -> Self:
+        """For (sample, y, x) pixels, if each parameter is a number or one for each sample."""
+        return self.map_parameters(lambda values: np.reshape(values, (-1, 1, 1)))
+
     def stabiliser(self, pixels: Array) -> Stabiliser:
         """For a tile of (sample, y, x) pixels, against which the parameters broadcast."""
         tile = Stabiliser(pixels)
@@ -260,6 +264,12 @@ def _near(table: Moments, bounds: Array, units: Array) -> list[Curve]:
         Curve(np.sort(bound + unit * table.mean), table.std[:: 1 if unit > 0 else -1])
         for bound, unit in pairs
     ]
+
+
+def as_number(name: str, value: float) -> float:
+    if not isinstance(number := as_parameter(name, value), float):
+        raise ValueError(f"{name} is {value!r}; give one number")
+    return number
 
 
 def as_parameter(name: str, value: ArrayLike, *, signed: bool = False) -> Parameter:

@@ -56,7 +56,7 @@ class Separate(NoiseModel):
 
     def stabilise(self, tile: Stabiliser) -> None:
         model = self.models[int(np.ravel(self.index)[0])]
-        model.map_parameters(lambda values: np.reshape(values, (-1, 1, 1))).stabilise(tile)
+        model.by_sample().stabilise(tile)
 
     def describe(self) -> str:
         if len(self.models) <= MOST_SHOWN:

@@ -28,10 +28,10 @@ from gpdenoise.noise.models import (
     PoissonGaussian,
     Rician,
     Seed,
-    as_parameter,
+    as_number,
 )
 from gpdenoise.noise.stabilise import Stabiliser
-from gpdenoise.noise.transforms import Curve, by_luma, by_position, local_mean
+from gpdenoise.noise.transforms import by_position, local_mean
 
 _BINS = 10
 _ROUNDS = 3
@@ -64,8 +64,7 @@ class Series(Camera):
         super().__post_init__()
         if not isinstance(self.magnitude, bool):
             raise ValueError(f"magnitude is {self.magnitude!r}; give true or false")
-        if not isinstance(as_parameter("strength", self.strength), float):
-            raise ValueError(f"strength is {self.strength!r}; give one number")
+        as_number("strength", self.strength)
         # Normalising leaves a trace in white noise's zeros, and the steps tell white by those.
         object.__setattr__(self, "grain", self.grain * (np.abs(self.grain) > 1e-9))
 
@@ -83,14 +82,7 @@ class Series(Camera):
             Rician(self.sigma * self.place).stabilise(tile)
             tile.grain[:] = self.grain
             return
-        self._check(len(tile.pixels))
-        std = np.maximum(self.std, 1e-3 * tile.positive(self.sigma).max())
-        # A level that shared the pixel's own noise would bias the frames' mean, which is far
-        # quieter than one frame. So it comes from a ring.
-        wide, own = (n**2 * local_mean(tile.pixels.mean(0), n) for n in (_RING, _HOLE))
-        level = (wide - own) / (_RING**2 - _HOLE**2)
-        tile.to_planes(np.full(len(std), np.sqrt(np.mean(std**2))))
-        tile.apply(by_luma(tile.values, level, [Curve(self.levels, row) for row in std]))
+        super().stabilise(tile)
         tile.grain[:] = self.grain
         if np.ndim(self.place):
             tile.apply(by_position(tile.values, np.asarray(self.place)[None]))
@@ -118,6 +110,12 @@ class Series(Camera):
             return False
         ratios = np.mean(theirs, axis=0) / np.interp(levels, self.levels, np.mean(self.std**2, 0))
         return bool(abs(ratios.mean() - 1) < 0.06 and np.abs(ratios - 1).max() < 0.15)
+
+    def _level(self, grey: Array) -> Array:
+        # A level that shared the pixel's own noise would bias the frames' mean, which is far
+        # quieter than one frame. So it comes from a ring.
+        wide, own = (n**2 * local_mean(grey, n) for n in (_RING, _HOLE))
+        return (wide - own) / (_RING**2 - _HOLE**2)
 
     def _map(self, seen: Leftover) -> Array:
         # Motion that is left over is coarser than the noise, so it shows in the spectrum.

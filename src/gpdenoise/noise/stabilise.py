@@ -1,7 +1,6 @@
 """Give a tile's noise unit variance, and undo that."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt, gaussian_filter
@@ -11,22 +10,13 @@ from gpdenoise.colour import opponent_basis
 from gpdenoise.grain import OCTAVES
 from gpdenoise.noise import blind, moments
 from gpdenoise.noise.transforms import Curve, Floor, Mix, Transform, by_level, by_position, product
+from gpdenoise.opinion import Opinion
 
 
 def typical(channels: Array) -> Array:
     """Each channel's median, from a sparse sample of its pixels."""
     samples = channels.reshape(len(channels), -1)[:, :: 1 + channels[0].size // 500]
     return np.median(samples, axis=1)
-
-
-class Blind(NamedTuple):
-    """What the blind network makes of a tile, in the units of its stabilised values."""
-
-    estimate: Array
-    error: Floats  # the log variance of its error, in cells
-    scale: Floats  # the log variance of the noise, in cells and in the image's units
-    trust: Floats  # in cells: from 1, down to 0 where what it found has been overruled
-    gave_units: bool = False
 
 
 class Stabiliser:
@@ -42,7 +32,7 @@ class Stabiliser:
         self.sigma = np.ones(len(pixels))  # the typical noise of each sample
         self.grain: Floats = np.zeros((len(pixels), len(OCTAVES)), np.float32)
         self.photon: tuple[Array, Array] | None = None  # gain and offset, if the noise is Poisson
-        self.blind: Callable[[], Blind] | None = None  # put off, as a series may not need it
+        self.blind: Callable[[], Opinion] | None = None  # put off, as a series may not need it
         self.mix = Mix(np.eye(len(pixels)))
         self._transforms: list[Transform] = []
 
@@ -92,11 +82,11 @@ class Stabiliser:
         if factors:
             self.apply(by_level(self.values, list(map(product, zip(*factors, strict=True)))))
 
-    def read_blind(self) -> Blind:
+    def read_blind(self) -> Opinion:
         """From the values as they now are."""
         reading = blind.read(self.values)
         estimate = self.values - reading.removed
-        return Blind(estimate, reading.error, reading.smooth_noise(), np.ones_like(reading.error))
+        return Opinion(estimate, reading.error, reading.smooth_noise(), np.ones_like(reading.error))
 
     def expected(self, clean: Array) -> Array:
         for transform in self._transforms:

@@ -106,7 +106,7 @@ def survey(sample: list[Array], law: NoiseModel | None = None) -> Survey:
     for piece in sample[:: 2 if law and len(sample[0]) > 1 else 1]:
         tile, kept = Stabiliser(piece), _with_data(piece)
         if law:
-            law.map_parameters(lambda values: np.reshape(values, (-1, 1, 1))).stabilise(tile)
+            law.by_sample().stabilise(tile)
         else:
             tile.to_planes(np.ones(len(piece)))
         reading = _apart(tile.values) if law else blind.read(tile.values)

@@ -6,28 +6,18 @@ of the two is usually better than either, and neither's failure is the result's.
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from gpdenoise.arrays import Floats, Planes
 from gpdenoise.cells import averaged, enlarged, pooled
+from gpdenoise.opinion import Opinion
 from gpdenoise.parts import part
 
 CLUES, BANDS = 14, 3
 _NEAR, _FAR = 3, 9  # cells
 _FLOOR = 1e-3  # in units of the noise's variance
-
-
-class Opinion(NamedTuple):
-    """The blind network's, of a tile with unit noise. Maps are in cells."""
-
-    estimate: Planes
-    error: Floats  # its log variance
-    scale: Floats  # the noise's log variance in the image's units
-    trust: Floats  # from 1, down to 0 where what it found has been overruled
-    gave_units: bool  # whether the noise was made even by its map, and not by a law
 
 
 def clues(noisy: Planes, change: Planes, smooth: Planes, blind: Opinion) -> Floats:
