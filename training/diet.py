@@ -64,10 +64,14 @@ class Diet:
         return np.moveaxis(np.asarray(enlarged, np.float64), -1, 0)
 
     def varied(self, rng: Generator, rgb: Array) -> Array:
-        """The photos hold too little fine texture, strong colour, and detail in their colour."""
-        side, chance = rgb.shape[-1], rng.random(6)
-        if chance[0] < 0.33:
-            rgb = rgb * np.exp(log_uniform(rng, 0.025, 0.25) * texture(rng, side))
+        """The photos hold too little fine texture, contrast, strong colour, and detail in colour."""
+        side, chance = rgb.shape[-1], rng.random(7)
+        if chance[6] < 0.14:  # print, or a silhouette
+            steep = log_uniform(rng, 1, 6) * (rgb - rgb.mean()) / (rgb.std() + 1)
+            dark, light = rng.uniform(3, 50), rng.uniform(150, 250)
+            rgb = dark + (light - dark) * (1 + np.tanh(steep + rng.normal())) / 2
+        if chance[0] < 0.35:
+            rgb = rgb * np.exp(log_uniform(rng, 0.02, 0.22) * texture(rng, side, rgb))
         if chance[1] < 0.15:
             stain = self.scene(rng, side, rng.uniform(1, 3)).mean(0)
             rgb = rgb * np.exp(rng.normal(0, 0.4, (3, 1, 1)) * (stain - stain.mean()) / 128)

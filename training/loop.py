@@ -24,7 +24,7 @@ _WARM_UP, _AVERAGED = 100, 300  # steps
 _CROPS = {"cpu": 4, "cuda": 24}  # in a step, for each number of channels
 _VALIDATION_CROPS = 64
 _FIRST_SAMPLES = 400
-_USES = 8  # of a sample, at least: on a processor, simulators must leave time for learning
+_USES = {"cpu": 8, "cuda": 3}  # of a sample, at least: simulators must leave time for learning
 _REPORTS = 12
 
 # From a batch for each number of channels: the loss, and then the decibels removed from each batch.
@@ -129,11 +129,11 @@ def train(
     start = time.monotonic()
     for until in np.linspace(start, end, _REPORTS + 1)[1:]:
         while (now := time.monotonic()) < until:
-            supply.restock(0, _FIRST_SAMPLES + _CROPS[DEVICE] * learner.steps // _USES)
+            supply.restock(0, _FIRST_SAMPLES + _CROPS[DEVICE] * learner.steps // _USES[DEVICE])
             learner.learn(batches(), min((end - now) / (end - start) / 0.85, 1))
         with torch.no_grad():
-            _, grey, colour = course.loss(learner.average, validation)
+            _, *gains = course.loss(learner.average, validation)
         with written_whole(checkpoint, overwrite=True) as path:
             torch.save(learner.average.state_dict(), path)
-        removed = f"removes {grey:.3f} dB, in colour {colour:.3f}"
-        yield f"step {learner.steps}, {now - start:.0f} s: {removed}"
+        removed = ", ".join(f"{gain:.3f}" for gain in gains)
+        yield f"step {learner.steps}, {now - start:.0f} s: removes {removed} dB in grey and colour"

@@ -20,6 +20,7 @@ CHANNELS = (1, 3)
 Sampler = Callable[[Generator, int], tuple[Floats, ...]]
 _AT_ONCE = 8
 _CAPACITY = {"cpu": 1600, "cuda": 16_000}  # multiples of that
+_WAITING = {"cpu": 4, "cuda": 1500}  # lots, which pile up while a GPU's kernels compile
 
 
 def stacked(sampler: Sampler, rng: Generator, channels: int, number: int) -> list[Floats]:
@@ -70,7 +71,7 @@ class Supply:
     ) -> None:
         context = multiprocessing.get_context("spawn")
         self.pools = {channels: Pool(_CAPACITY[device], device) for channels in CHANNELS}
-        self._ready: Queue[tuple[int, list[Floats]] | None] = Queue(4 * processes)
+        self._ready: Queue[tuple[int, list[Floats]] | None] = Queue(_WAITING[device])
         for number in range(processes):
             receiver, sender = context.Pipe(duplex=False)
             arguments = make_sampler, [seed, number], sender

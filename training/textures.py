@@ -47,8 +47,27 @@ def _weave(rng: Generator, side: int) -> Array:
     return waves * np.exp(rng.uniform(0, 0.5) * clouds(rng, side, 8))
 
 
-def texture(rng: Generator, side: int) -> Array:
-    """One of any kind, over all of the picture or a part of it."""
-    field = (_packed, _relief, _weave)[rng.choice(3, p=(0.4, 0.35, 0.25))](rng, side)
-    cover = (3 * clouds(rng, side, 70, 4) + rng.uniform(-2, 8)).clip(0, 1)
+def _fur(rng: Generator, side: int) -> Array:
+    """Hair, pile or fibres: specks drawn out along a direction that wanders."""
+    specks = rng.standard_normal((side, side), np.float32)
+    specks *= abs(specks) ** rng.uniform(0, 1.5)
+    wander = rng.uniform(0.15, 0.9) * clouds(rng, side, log_uniform(rng, 15, 80), 3)
+    heading = np.exp(1j * (rng.uniform(0, np.pi) + wander))
+    y, x = np.indices((side, side))
+    reach, field = round(log_uniform(rng, 1, 6)), np.zeros_like(specks)
+    for step in range(-reach, reach + 1):
+        rows, columns = (np.rint(step * part).astype(int) for part in (heading.imag, heading.real))
+        field += specks[(y + rows) % side, (x + columns) % side]
+    width = log_uniform(rng, 0.4, 1.3)
+    return gaussian_filter(field, width) - rng.random() * gaussian_filter(field, 2.5 * width)
+
+
+def texture(rng: Generator, side: int, scene: Array | None = None) -> Array:
+    """One of any kind, over all of the picture or a part, which may be a thing in `scene`."""
+    field = (_packed, _relief, _weave, _fur)[rng.choice(4, p=(0.25, 0.25, 0.15, 0.35))](rng, side)
+    ground = clouds(rng, side, 70, 4)
+    if scene is not None and rng.random() < 0.6:
+        ground = gaussian_filter(np.tensordot(rng.normal(size=len(scene)), scene, 1), 2)
+        ground = (ground - ground.mean()) / (ground.std() + 1e-9)
+    cover = (3 * ground + rng.uniform(-2, 6)).clip(0, 1)
     return cover * (field - field.mean()) / (field.std() + 1e-9)

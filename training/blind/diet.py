@@ -22,13 +22,13 @@ class BlindDiet(RichDiet):
     def __init__(self, folder: Path, *, validation: bool = False) -> None:
         super().__init__(folder, validation=validation, drawn_share=0.12)
         self.kinds = {  # with their shares of the grey pictures, and of the colour ones
-            self._camera: (0.05, 0.66),
-            self._microscope: (0.39, 0.04),
-            self._surface: (0.13, 0),
+            self._camera: (0.13, 0.64),
+            self._microscope: (0.35, 0.04),
+            self._surface: (0.09, 0),
             self._scan: (0.07, 0),
-            self._grain: (0.15, 0.17),
-            self._linear: (0.04, 0.03),
-            self._nearly_clean: (0.17, 0.1),
+            self._grain: (0.2, 0.2),
+            self._linear: (0.03, 0.03),
+            self._nearly_clean: (0.13, 0.09),
         }
 
     def pair(self, rng: Generator, side: int, channels: int, clean_share: float = 0) -> Floats:
@@ -51,7 +51,7 @@ class BlindDiet(RichDiet):
 
     def _camera(self, rng: Generator, side: int, channels: int) -> Pair:
         """Perhaps resized afterwards, and cut off the grids of the sensor and of JPEG."""
-        resized = log_uniform(rng, 0.6, 1.7) if rng.random() < 0.2 else 1
+        resized = log_uniform(rng, 0.55, 1.8) if rng.random() < 0.2 else 1
         shot = 2 * round((side + 8) / resized / 2)
         scene = self.scene(rng, shot, log_uniform(rng, 1, 4))
         if rng.random() < 0.25:  # a painted wall has far less contrast than a photo's subject
@@ -90,15 +90,18 @@ class BlindDiet(RichDiet):
         clean = gaussian_filter(
             shapes * np.exp(contrast * texture(rng, side)), rng.uniform(0.3, 0.9)
         )
-        return instruments.grainy(rng, 100 * clean[None], strength=(5 * contrast, 130 * contrast))
+        strength = (5 * contrast, 130 * contrast)
+        return instruments.grainy(rng, 100 * clean[None], strength, smeared_share=0.25)
 
     def _scan(self, rng: Generator, side: int, channels: int) -> Pair:
         return instruments.scanner(rng, self._subject(rng, side)[None])
 
     def _grain(self, rng: Generator, side: int, channels: int) -> Pair:
         scene = self._picture(rng, side, channels, float(rng.choice([1, 1, rng.uniform(1, 3)])))
-        clean, noisy = instruments.grainy(rng, scene)
-        if rng.random() < 0.2 and np.mean((clean < 0) | (clean > 255)) < 0.01:
+        if rng.random() < 0.08:  # barely there, as a particle is in ice
+            scene = 128 + (scene - scene.mean()) * log_uniform(rng, 0.01, 0.2)
+        clean, noisy = instruments.grainy(rng, scene, smeared_share=0.55)
+        if rng.random() < 0.3 and np.mean((clean < 0) | (clean > 255)) < 0.01:
             clean, noisy = instruments.clipped(clean, noisy, 0, 255)
             noisy = _in_channels(saved(np.broadcast_to(noisy, (3, side, side)), rng), channels)
         return clean, noisy
@@ -116,7 +119,7 @@ class BlindDiet(RichDiet):
                 clean = clean[:, ::size, ::size].repeat(size, 1).repeat(size, 2)[:, :side, :side]
             return clean, clean + rng.normal(0, log_uniform(rng, 0.01, 1), clean.shape)
         if rng.random() < 0.25:
-            return instruments.grainy(rng, clean, strength=(0.5, 4))
+            return instruments.grainy(rng, clean, (0.5, 5))
         return clean, (clean + rng.normal(0, log_uniform(rng, 0.4, 4), clean.shape)).round()
 
 

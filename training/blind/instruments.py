@@ -35,8 +35,8 @@ def photon_counter(rng: Generator, scene: Array) -> Pair:
 
 
 def _smeared(rng: Generator, noise: Array) -> Array:
-    """By a slow amplifier, by averaging along the line, or by resampling."""
-    match rng.integers(4):
+    """By a slow amplifier, by averaging along the line, by resampling, or as film's grain is."""
+    match rng.integers(5):
         case 0:
             memory = rng.uniform(0.15, 0.7)
             return lfilter([1 - memory], [1, -memory], noise)
@@ -44,6 +44,10 @@ def _smeared(rng: Generator, noise: Array) -> Array:
             return uniform_filter1d(noise, int(rng.integers(2, 7)))
         case 2:
             return gaussian_filter(noise, rng.uniform(0.3, 1, 2), axes=(-2, -1))
+        case 3:  # and then sharpened
+            width = log_uniform(rng, 0.4, 1.5)
+            fine, wide = (gaussian_filter(noise, x * width, axes=(-2, -1)) for x in (1, 2.5))
+            return fine - rng.uniform(0, 0.7) * wide
     return gaussian_filter(noise, rng.uniform(0.35, 1.1), axes=(-2, -1))
 
 
@@ -110,7 +114,12 @@ def scanner(rng: Generator, scene: Array) -> Pair:
     return sigma * np.sqrt(np.pi / 2) * ((1 + 2 * x) * i0e(x) + 2 * x * i1e(x)), abs(clean + noise)
 
 
-def grainy(rng: Generator, scene: Array, strength: tuple[float, float] = (3, 60)) -> Pair:
+def grainy(
+    rng: Generator,
+    scene: Array,
+    strength: tuple[float, float] = (3, 60),
+    smeared_share: float = 0.4,
+) -> Pair:
     """Film, or other noise whose strength follows the level or the place. `scene` is 0 to 255."""
     side = scene.shape[-1]
     noise = rng.standard_normal(scene.shape)
@@ -118,7 +127,7 @@ def grainy(rng: Generator, scene: Array, strength: tuple[float, float] = (3, 60)
         noise *= np.exp(rng.uniform(0.2, 0.6) * rng.standard_normal(scene.shape))
     if rng.random() < 0.35:  # the channels share some of it
         noise = noise[:1] + rng.uniform(0, 1) * (noise - noise[:1])
-    if rng.random() < 0.4:
+    if rng.random() < smeared_share:
         noise = _smeared(rng, noise) + rng.choice([0, 0.02, 0.08]) * rng.standard_normal(
             noise.shape
         )

@@ -14,7 +14,7 @@ from training.blind.net import BlindNet, Seen
 from training.loop import DEVICE, Course, mixed_precision
 from training.pool import Sampler
 
-_SIDE, _SIMULATED_SIDE = 160, 192
+_SIDE, _SIMULATED_SIDE = 192, 208
 _LEAST_ERROR = 0.002  # as a share of the noise's variance: less than this is not worth chasing
 _WEIGHTS = (0.65, 0.35, 0.25)  # of the terms of the loss
 
