@@ -13,7 +13,7 @@ from gpdenoise.fitting.network import Tuning
 from gpdenoise.fitting.pieces import Piece
 from gpdenoise.fitting.trials import Trials
 from gpdenoise.fitting.tuning.backprop import LOSS_FLOOR, Tunable
-from gpdenoise.fitting.tuning.winograd import convolve
+from gpdenoise.fitting.tuning.convolution import convolve
 from gpdenoise.noise import Gaussian
 from gpdenoise.steps import Observed
 from gpdenoise.steps.bm3d import PILOT

@@ -38,7 +38,7 @@ def network(
     for line in loop.train(course, data, checkpoint, minutes, processes, seed):
         click.echo(line)
     if kind == "blind":
-        export.export(data, checkpoint)
+        export.export(checkpoint)
 
 
 @main.command()

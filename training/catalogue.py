@@ -28,8 +28,8 @@ class Ingredients(NamedTuple):
         from training.loop import trained
         from training.unet import UNet
 
-        network, diet = trained(UNet(), self.checkpoint), RichDiet(self.data)
-        return Network(graph(network, 1, diet), graph(network, 3, diet), keeps_mean=True)
+        network = trained(UNet(), self.checkpoint)
+        return Network(graph(network, 1), graph(network, 3), keeps_mean=True)
 
 
 # In order: each may use those before it.

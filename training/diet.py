@@ -64,7 +64,7 @@ class Diet:
         return np.moveaxis(np.asarray(enlarged, np.float64), -1, 0)
 
     def varied(self, rng: Generator, rgb: Array) -> Array:
-        """The photos hold too little fine texture, contrast, strong colour, and detail in colour."""
+        """The photos lack fine texture, steep contrast, strong colour and coloured detail."""
         side, chance = rgb.shape[-1], rng.random(7)
         if chance[6] < 0.14:  # print, or a silhouette
             steep = log_uniform(rng, 1, 6) * (rgb - rgb.mean()) / (rgb.std() + 1)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gpdenoise.fitting.tuning import winograd
+from gpdenoise.fitting.tuning import convolution
 from gpdenoise.grain import OCTAVES
 
 # For each level, from half the resolution: its channels, and its blocks on the way down and up.
@@ -19,7 +19,7 @@ _CORRECTION_SCALE = 0.1  # about the size of what is wanted; it steadies the las
 class _Winograd(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *inputs: Tensor) -> Tensor:
-        result, context.slopes = winograd.convolve(*(x.detach().numpy() for x in inputs))
+        result, context.slopes = convolution.convolve(*(x.detach().numpy() for x in inputs))
         return torch.from_numpy(result)
 
     @staticmethod

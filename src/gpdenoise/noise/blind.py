@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 from gpdenoise.arrays import Array, Floats, mirrored_to
 from gpdenoise.cells import CELL
-from gpdenoise.runtime import session
+from gpdenoise.networks.runner import runner
 
 WEIGHTS = Path(__file__).with_name("blind.npz")
 GRAPHS = {1: "grey", 3: "colour"}  # by number of planes
@@ -38,7 +38,7 @@ def read(planes: Array) -> Reading:
         return _without_chroma(read(planes[:1]))
     unit, (_, height, width) = extent.max() or 1.0, planes.shape
     seen = mirrored_to(centred / unit, (height + -height % MULTIPLE, width + -width % MULTIPLE))
-    (removed,), (logs,) = session(_graph(len(planes))).run(None, {"noisy": seen[None]})
+    (removed,), (logs,) = runner(_graph(len(planes)))({"noisy": seen[None]})
     logs = logs[:, : -(-height // CELL), : -(-width // CELL)].clip(min=2 * np.log(_FAINTEST))
     logs = (logs + 2 * np.log(unit)).astype(np.float32)
     logs = logs.reshape(-1, len(planes), *logs.shape[1:])

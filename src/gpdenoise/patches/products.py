@@ -3,9 +3,11 @@
 import numpy as np
 
 from gpdenoise.arrays import Floats, Indices
-from gpdenoise.patches.jit import kernel
+from gpdenoise.patches.jit import kernel, step
 from gpdenoise.patches.rows import aligned
 from gpdenoise.patches.simd import X16, at, load, splat, store
+
+type Six[Item] = tuple[Item, Item, Item, Item, Item, Item]
 
 
 def multiply(rows: Floats, weights: Floats, labels: Indices | None = None) -> Floats:
@@ -28,9 +30,51 @@ def multiply(rows: Floats, weights: Floats, labels: Indices | None = None) -> Fl
     return out
 
 
+@step
+def no_sums() -> Six[Floats]:
+    """Six rows by sixteen outputs fill the registers of AVX2, and keep AVX-512 busy."""
+    zero = splat(0.0, X16)
+    return zero, zero, zero, zero, zero, zero
+
+
+@step
+def with_products(
+    sums: Six[Floats],
+    rows: Floats,
+    start: int,
+    six: Six[int],
+    weights: Floats,
+    first: int,
+    gap: int,
+) -> Six[Floats]:
+    """Add six rows, counted from a flat `start`, times a column of vectors that are `gap` apart."""
+    (s0, s1, s2, s3, s4, s5), inputs = sums, rows.shape[-1]
+    for group in range(inputs // 4):
+        for unrolled in range(4):
+            k = 4 * group + unrolled
+            w, x = load(weights, first + k * gap, X16), start + k
+            s0 += w * at(rows, x + six[0] * inputs)
+            s1 += w * at(rows, x + six[1] * inputs)
+            s2 += w * at(rows, x + six[2] * inputs)
+            s3 += w * at(rows, x + six[3] * inputs)
+            s4 += w * at(rows, x + six[4] * inputs)
+            s5 += w * at(rows, x + six[5] * inputs)
+    return s0, s1, s2, s3, s4, s5
+
+
+@step
+def store_sums(out: Floats, start: int, six: Six[int], sums: Six[Floats]) -> None:
+    outputs = out.shape[-1]
+    store(out, start + six[0] * outputs, sums[0])
+    store(out, start + six[1] * outputs, sums[1])
+    store(out, start + six[2] * outputs, sums[2])
+    store(out, start + six[3] * outputs, sums[3])
+    store(out, start + six[4] * outputs, sums[4])
+    store(out, start + six[5] * outputs, sums[5])
+
+
 @kernel
 def _multiply(rows: Floats, weights: Floats, order: Indices, ends: Indices, out: Floats) -> None:
-    # Six rows by sixteen outputs fill the registers of AVX2, and keep AVX-512 busy.
     blocks, count, inputs = rows.shape
     outputs, start = out.shape[1], 0
     for label in range(len(ends)):
@@ -40,22 +84,13 @@ def _multiply(rows: Floats, weights: Floats, order: Indices, ends: Indices, out:
             i0, i1 = at(order, first), at(order, min(first + 1, last))
             i2, i3 = at(order, min(first + 2, last)), at(order, min(first + 3, last))
             i4, i5 = at(order, min(first + 4, last)), at(order, min(first + 5, last))
+            six = i0, i1, i2, i3, i4, i5
             for column in range(0, outputs, 16):
-                s0 = s1 = s2 = s3 = s4 = s5 = splat(0.0, X16)
+                sums = no_sums()
                 for block in range(blocks):
                     matrix = (label * blocks + block) * inputs * outputs + column
-                    for k in range(inputs):
-                        w, x = load(weights, matrix + k * outputs, X16), block * count * inputs + k
-                        s0 += w * at(rows, x + i0 * inputs)
-                        s1 += w * at(rows, x + i1 * inputs)
-                        s2 += w * at(rows, x + i2 * inputs)
-                        s3 += w * at(rows, x + i3 * inputs)
-                        s4 += w * at(rows, x + i4 * inputs)
-                        s5 += w * at(rows, x + i5 * inputs)
-                store(out, i0 * outputs + column, s0)
-                store(out, i1 * outputs + column, s1)
-                store(out, i2 * outputs + column, s2)
-                store(out, i3 * outputs + column, s3)
-                store(out, i4 * outputs + column, s4)
-                store(out, i5 * outputs + column, s5)
+                    sums = with_products(
+                        sums, rows, block * count * inputs, six, weights, matrix, outputs
+                    )
+                store_sums(out, column, six, sums)
         start = last + 1

@@ -172,6 +172,10 @@ def _exceeds(builder: Any, a: Any, b: Any) -> Any:
     return builder.uitofp(builder.fcmp_ordered(">", a, b), a.type)
 
 
+def _chosen(order: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(order, a, b), a, b)
+
+
 def _minimum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.icmp_unsigned("<", a, b), a, b)
 
@@ -185,7 +189,8 @@ def _overload_operators(operation: Any, *operators: Any) -> None:
 
 
 exceeds = _lanewise(_exceeds, None)  # 1.0 where the left is greater, 0.0 elsewhere
-minimum = _lanewise(None, _minimum)
+minimum = _lanewise(_chosen("<"), _minimum)
+maximum = _lanewise(_chosen(">"), None)
 _overload_operators(_lanewise(_fusable("fadd"), None), operator.add, operator.iadd)
 _overload_operators(_lanewise(_fusable("fsub"), ir.IRBuilder.sub), operator.sub, operator.isub)
 _overload_operators(_lanewise(_fusable("fmul"), None), operator.mul)

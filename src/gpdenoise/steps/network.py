@@ -1,4 +1,4 @@
-"""A small network that corrects the estimate before it, run through ONNX Runtime."""
+"""A small network that corrects the estimate before it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpdenoise.arrays import Floats, Planes
+from gpdenoise.networks.runner import runner
 from gpdenoise.parts import part
-from gpdenoise.runtime import session
 from gpdenoise.steps import Observed
 
 
@@ -39,7 +39,7 @@ class Network:
             for planes in (noisy.planes, earlier[self.pilot])
         )
         graph = self.grey if len(noisy.planes) == 1 else self.colour
-        (estimate,) = session(graph).run(None, feed(seen, pilot, noisy.grain))
+        (estimate,) = runner(graph)(feed(seen, pilot, noisy.grain))
         estimate = np.ascontiguousarray(np.rot90(estimate[0], -turns, (1, 2))[:, ::mirror])
         if self.keeps_mean or noisy.grain.any():
             # A bias too small for the training loss would shift the hue. Coarse noise hides more.

@@ -6,9 +6,9 @@ import numpy as np
 from onnx import helper
 
 from gpdenoise.arrays import Array, Floats
-from gpdenoise.fitting.tuning import graphs
 from gpdenoise.fitting.tuning.operators import OPERATORS
-from gpdenoise.runtime import session
+from gpdenoise.networks import graphs
+from gpdenoise.networks.runtime import session
 
 # A tile's loss is the logarithm of its squared error, as in PSNR. This is added to the error first,
 # as a share of the noise's variance, to keep empty tiles from taking over.
@@ -37,7 +37,7 @@ class Tunable:
             self._nodes.append((OPERATORS[node.op_type], list(node.input), options, node.output[0]))
         used = {name for _, inputs, _, _ in self._nodes for name in inputs if name}
         self._features = sorted(used - self._tuned - set(self._constants))
-        self._front = session(graphs.only(self._model, fixed, self._features).SerializeToString())
+        self._front = session(graphs.only(self._model, fixed, self._features))
 
     def graph(self) -> bytes:
         """With the weights as they are now."""

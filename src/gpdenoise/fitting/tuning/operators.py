@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpdenoise.arrays import Floats
-from gpdenoise.fitting.tuning import winograd
+from gpdenoise.fitting.tuning import convolution
 
 Traced = tuple[Floats, Callable[[Floats], Sequence[Floats]]]
 
@@ -19,14 +19,14 @@ def _conv(x: Floats, weight: Floats, bias: Floats, **_: Any) -> Traced:
     """Weights are (output, y, x, input). A 3×3 kernel slides; any other tiles the image."""
     side = weight.shape[1]
     if side == 3:
-        return winograd.convolve(x, weight, bias)
+        return convolution.convolve(x, weight, bias)
     blocks, matrix = _blocks(x, side), weight.reshape(len(weight), -1)
     rows = blocks.reshape(-1, matrix.shape[1])
 
     def slopes(slope: Floats) -> Sequence[Floats]:
         slope = slope.reshape(len(rows), -1)
         by_input = _image((slope @ matrix).reshape(blocks.shape))
-        return by_input, (slope.T @ rows).reshape(weight.shape), winograd.totals(slope)
+        return by_input, (slope.T @ rows).reshape(weight.shape), convolution.totals(slope)
 
     result = rows @ matrix.T
     result += bias

@@ -1,5 +1,7 @@
 """Rewrite a network's ONNX graph."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 import onnx
 from onnx import ModelProto, NodeProto, helper, numpy_helper
@@ -53,10 +55,46 @@ def with_weights(model: ModelProto, weights: dict[str, Array]) -> ModelProto:
     return _rebuilt(model, list(model.graph.node), list(model.graph.output), tensors)
 
 
-def only(model: ModelProto, nodes: list[NodeProto], outputs: list[str]) -> ModelProto:
-    """A part of the graph, which gives these of its values."""
-    wanted = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs]
-    return _rebuilt(model, nodes, wanted, _tensors(model))
+def without_copies(model: ModelProto) -> ModelProto:
+    """With no node that merely gives a value another name."""
+    originals: dict[str, str] = {}
+    nodes, outputs = [], {value.name for value in model.graph.output}
+    for node in model.graph.node:
+        node.input[:] = [originals.get(name, name) for name in node.input]
+        if node.op_type == "Identity" and node.output[0] not in outputs:
+            originals[node.output[0]] = node.input[0]
+        else:
+            nodes.append(node)
+    return _rebuilt(model, nodes, list(model.graph.output), _tensors(model))
+
+
+def downstream(nodes: Sequence[NodeProto], names: Iterable[str]) -> set[str]:
+    """These values, and all that depend on them."""
+    found = set(names)
+    for node in nodes:
+        if not found.isdisjoint(node.input):
+            found.update(node.output)
+    return found
+
+
+def upstream(nodes: Sequence[NodeProto], names: Iterable[str]) -> set[str]:
+    """These values, and all that they depend on."""
+    found = set(names)
+    for node in reversed(nodes):
+        if not found.isdisjoint(node.output):
+            found.update(node.input)
+    return found
+
+
+def only(
+    model: ModelProto, nodes: list[NodeProto], outputs: list[str], inputs: Sequence[str] = ()
+) -> bytes:
+    """A part of the graph, which gives these of its values, from those or else from its inputs."""
+    wanted, given = (
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in names]
+        for names in (outputs, inputs)
+    )
+    return _rebuilt(model, nodes, wanted, _tensors(model), given).SerializeToString()
 
 
 def packed(model: ModelProto) -> bytes:
@@ -70,8 +108,10 @@ def _tensors(model: ModelProto) -> dict[str, onnx.TensorProto]:
     return {tensor.name: tensor for tensor in model.graph.initializer}
 
 
-def _rebuilt(model: ModelProto, nodes: list, outputs: list, tensors: dict) -> ModelProto:
+def _rebuilt(
+    model: ModelProto, nodes: list, outputs: list, tensors: dict, inputs: Sequence = ()
+) -> ModelProto:
     used = {name for node in nodes for name in node.input}
     kept = [tensor for name, tensor in tensors.items() if name in used]
-    graph = helper.make_graph(nodes, "network", model.graph.input, outputs, kept)
+    graph = helper.make_graph(nodes, "network", inputs or model.graph.input, outputs, kept)
     return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)

@@ -1,7 +1,6 @@
-"""Run networks through ONNX Runtime."""
+"""Start ONNX Runtime."""
 
 import os
-from functools import lru_cache
 from typing import Any
 
 
@@ -14,7 +13,6 @@ def runtime() -> Any:
     return onnxruntime
 
 
-@lru_cache(maxsize=10)
 def session(graph: bytes) -> Any:
     onnxruntime = runtime()
     options = onnxruntime.SessionOptions()
