@@ -77,7 +77,8 @@ class Frame:
         return self._unit + self.cropped(estimate - self._noisy.planes)
 
     def _planes(self, unit: Array) -> Planes:
-        centred = unit - self._level
+        with np.errstate(over="ignore"):
+            centred = np.subtract(unit, self._level, out=np.empty(unit.shape, np.float32))
         return self.padded(centred.clip(-_LARGEST, _LARGEST, out=centred))
 
     def padded(self, values: Array) -> Floats:

@@ -36,8 +36,9 @@ class Model(Pipeline):
         return f"<Model: {', '.join(type(step).__name__ for step in self.steps)}>"
 
 
-def built_in_names() -> list[str]:
-    return sorted(path.stem for path in BUILT_IN.glob("*.gpd"))
+@cache
+def built_in_names() -> tuple[str, ...]:
+    return tuple(sorted(path.stem for path in BUILT_IN.glob("*.gpd")))
 
 
 def load_model(name_or_path: str | os.PathLike[str]) -> Model:

@@ -71,8 +71,20 @@ def _gather(plane: Array, rows: Array, columns: Array, offsets: Array, out: Arra
 
 def median(values: Array) -> Array:
     """Along the last axis, without NaNs. Sorting is many times faster than `nanmedian`."""
-    count = np.count_nonzero(values == values, axis=-1, keepdims=True)
-    return np.take_along_axis(np.sort(values), count // 2, -1)[..., 0]
+    middles = np.empty(values.shape[:-1])
+    rows = np.ascontiguousarray(np.sort(values), np.float64).reshape(middles.size, values.shape[-1])
+    _middles(rows, middles.reshape(-1))
+    return middles
+
+
+@kernel
+def _middles(rows: Array, out: Array) -> None:
+    """Of sorted rows, which have their NaNs last."""
+    for i in range(len(rows)):
+        count = rows.shape[1]
+        while count and np.isnan(rows[i, count - 1]):
+            count -= 1
+        out[i] = rows[i, count // 2] if count else np.nan
 
 
 def level_and_spread(values: Array) -> tuple[Array, Array]:
