@@ -62,9 +62,19 @@ def _fur(rng: Generator, side: int) -> Array:
     return gaussian_filter(field, width) - rng.random() * gaussian_filter(field, 2.5 * width)
 
 
+def _grit(rng: Generator, side: int) -> Array:
+    """Grains too small to have shapes. Only their patchiness tells them from noise."""
+    grains = np.exp(rng.uniform(0.1, 0.5) * clouds(rng, side, log_uniform(rng, 1.5, 4), 2))
+    patches = np.exp(rng.uniform(0.25, 0.6) * clouds(rng, side, log_uniform(rng, 10, 40), 3))
+    return (grains - grains.mean()) * patches * rng.choice([1, 1, -1])
+
+
+_KINDS = {_packed: 0.17, _relief: 0.22, _weave: 0.13, _fur: 0.32, _grit: 0.16}
+
+
 def texture(rng: Generator, side: int, scene: Array | None = None) -> Array:
     """One of any kind, over all of the picture or a part, which may be a thing in `scene`."""
-    field = (_packed, _relief, _weave, _fur)[rng.choice(4, p=(0.25, 0.25, 0.15, 0.35))](rng, side)
+    field = list(_KINDS)[rng.choice(len(_KINDS), p=list(_KINDS.values()))](rng, side)
     ground = clouds(rng, side, 70, 4)
     if scene is not None and rng.random() < 0.6:
         ground = gaussian_filter(np.tensordot(rng.normal(size=len(scene)), scene, 1), 2)

@@ -49,7 +49,7 @@ class Conv(nn.Module):
     def _suits_winograd(self, x: Tensor) -> bool:
         """A GPU, or a processor with bfloat16, is faster with PyTorch's own convolution."""
         plain = self.training and x.is_cpu and not torch.is_autocast_enabled("cpu")
-        return plain and self.size == 3 and x.shape[1] == len(self.bias)
+        return plain and self.size == 3
 
 
 class Block(nn.Module):

@@ -36,7 +36,7 @@ def photon_counter(rng: Generator, scene: Array) -> Pair:
 
 def _smeared(rng: Generator, noise: Array) -> Array:
     """By a slow amplifier, by averaging along the line, by resampling, or as film's grain is."""
-    match rng.integers(5):
+    match rng.integers(6):
         case 0:
             memory = rng.uniform(0.15, 0.7)
             return lfilter([1 - memory], [1, -memory], noise)
@@ -48,6 +48,11 @@ def _smeared(rng: Generator, noise: Array) -> Array:
             width = log_uniform(rng, 0.4, 1.5)
             fine, wide = (gaussian_filter(noise, x * width, axes=(-2, -1)) for x in (1, 2.5))
             return fine - rng.uniform(0, 0.7) * wide
+        case 4:  # in clumps of every size
+            widths = rng.uniform(0.35, 0.7) * np.array([1, 2, 4])
+            shares = (widths / widths[0]) ** rng.uniform(-1, 0.7)
+            layers = [gaussian_filter(noise, width, axes=(-2, -1)) for width in widths]
+            return np.tensordot(shares / shares.sum(), layers, 1)
     return gaussian_filter(noise, rng.uniform(0.35, 1.1), axes=(-2, -1))
 
 
@@ -139,7 +144,7 @@ def grainy(
     )
     match rng.integers(6):
         case 0:
-            noise *= (scene.clip(0) / 128 + log_uniform(rng, 0.01, 0.5)) ** rng.uniform(-0.4, 1)
+            noise *= (scene.clip(0) / 128 + log_uniform(rng, 0.01, 0.5)) ** rng.uniform(-0.6, 1)
         case 1:
             noise *= np.exp(rng.uniform(0.1, 0.6) * clouds(rng, side, 100, 4))
         case 2:  # a border, with little noise of its own
