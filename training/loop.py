@@ -132,8 +132,8 @@ def train(
             supply.restock(0, _FIRST_SAMPLES + _CROPS[DEVICE] * learner.steps // _USES[DEVICE])
             learner.learn(batches(), min((end - now) / (end - start) / 0.85, 1))
         with torch.no_grad():
-            _, *gains = course.loss(learner.average, validation)
+            _, grey, colour = course.loss(learner.average, validation)
         with written_whole(checkpoint, overwrite=True) as path:
             torch.save(learner.average.state_dict(), path)
-        removed = ", ".join(f"{gain:.3f}" for gain in gains)
-        yield f"step {learner.steps}, {now - start:.0f} s: removes {removed} dB in grey and colour"
+        removed = f"removes {grey:.3f} dB, in colour {colour:.3f}"
+        yield f"step {learner.steps}, {now - start:.0f} s: {removed}"

@@ -11,8 +11,7 @@ from gpdenoise.grain import OCTAVES
 
 # For each level, from half the resolution: its channels, and its blocks on the way down and up.
 Shape = tuple[tuple[int, int, int], ...]
-SMALL: Shape = ((48, 0, 1), (64, 2, 2), (128, 3, 0))
-LARGE: Shape = ((96, 2, 2), (144, 3, 3), (192, 4, 0))
+SHAPE: Shape = ((48, 1, 1), (80, 2, 2), (112, 3, 0))
 _CORRECTION_SCALE = 0.1  # about the size of what is wanted; it steadies the last layer's training
 
 
@@ -116,7 +115,7 @@ def features(noisy: Tensor, pilot: Tensor, grain: Tensor) -> Tensor:
 
 
 class UNet(nn.Module):
-    def __init__(self, shape: Shape = SMALL) -> None:
+    def __init__(self, shape: Shape = SHAPE) -> None:
         super().__init__()
         inputs, width = 10 + len(OCTAVES), shape[0][0]
         self.luma_in = Conv(inputs, width, 3)
