@@ -56,9 +56,10 @@ def test_repeats_clean_the_examples_far_better_than_the_base(kind):
 
 
 @pytest.mark.parametrize("kind", NOISES)
-def test_the_gain_is_found_without_the_truth(kind):
+@pytest.mark.parametrize("clean", [PHOTOS * 3, PAGES * 2], ids=["photos", "print"])
+def test_the_gain_is_found_without_the_truth(kind, clean):
     draw, noise = NOISES[kind]
-    clean, better = PHOTOS * 3, gpdenoise.load_model("balanced")
+    better = gpdenoise.load_model("balanced")
     images = [draw(x, seed) for seed, x in enumerate(clean)]
     results = (
         np.array([gpdenoise.denoise(image, noise=noise, model=model) for image in images])
@@ -67,8 +68,7 @@ def test_the_gain_is_found_without_the_truth(kind):
     true_gain = gain(np.array(clean), *results)
     verdict = judge(FAST, better, pieces_of(images, noise), np.random.default_rng(0), 1, unreported)
     assert true_gain > 0.4
-    # The probe cannot move clipped pixels.
-    assert verdict.gain == pytest.approx(true_gain, abs=0.6 if kind == "clipped" else 0.2)
+    assert verdict.gain == pytest.approx(true_gain, abs=0.25 if kind == "clipped" else 0.2, rel=0.1)
 
 
 def test_the_command_learns_from_a_folder_of_noisy_pages(tmp_path, capsys):

@@ -12,10 +12,13 @@ from gpdenoise.colour import opponent_basis
 from gpdenoise.fitting.synthetic import drawing, log_uniform
 from training.blind import instruments
 from training.blind.instruments import Pair
+from training.blind.prints import printed
 from training.camera import photograph, saved
 from training.diet import GREY, RichDiet
 from training.specimens import imaged, specimen
 from training.textures import texture
+
+_PRINTED_SHARE = 0.13
 
 
 class BlindDiet(RichDiet):
@@ -45,6 +48,14 @@ class BlindDiet(RichDiet):
             ys, xs = rng.integers(side, size=(2, count := rng.integers(1, 12)))
             pair[..., ys, xs] += sigma * rng.choice([-1, 1, 1, 1]) * rng.lognormal(3.5, 0.8, count)
         return ((pair - np.median(pair[0], (1, 2), keepdims=True)) / sigma).astype(np.float32)
+
+    def scene(self, rng: Generator, side: int, zoom: float) -> Array:
+        """Sometimes with print over all or a part of it."""
+        scene = super().scene(rng, side, zoom)
+        if rng.random() < _PRINTED_SHARE:
+            edge = max(int(rng.integers(-side, side * 2 // 3)), 0)
+            scene[..., edge:] = printed(rng, side)[..., edge:]
+        return scene
 
     def _picture(self, rng: Generator, side: int, channels: int, zoom: float) -> Array:
         return _in_channels(self.varied(rng, self.scene(rng, side, zoom)), channels)
@@ -113,10 +124,8 @@ class BlindDiet(RichDiet):
         """Sharp, busy texture under faint noise, so that texture is not taken for noise."""
         clean = _in_channels(np.moveaxis(self._photo(rng, side), -1, 0), channels)
         if rng.random() < 0.15:
-            clean = _in_channels(np.moveaxis(drawing(rng, side), -1, 0), channels)
-            if rng.random() < 0.2:  # enlarged into squares, as a code or an icon is
-                size = int(rng.integers(2, 12))
-                clean = clean[:, ::size, ::size].repeat(size, 1).repeat(size, 2)[:, :side, :side]
+            drawn = printed(rng, side) if rng.random() < 0.3 else drawing(rng, side).T
+            clean = _in_channels(drawn, channels)
             return clean, clean + rng.normal(0, log_uniform(rng, 0.01, 1), clean.shape)
         if rng.random() < 0.25:
             return instruments.grainy(rng, clean, (0.5, 5))

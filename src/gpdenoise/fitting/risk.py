@@ -1,7 +1,7 @@
 """Judge a model on noisy pieces with no truth, by Stein's unbiased estimate of its error.
 
-Under noise of unit variance, E|f − x|² = E|f − y|² + 2 div f − 1 for each pixel. The divergence
-comes from one random probe: Ramani, Blu and Unser, "Monte-Carlo SURE", 2008.
+For each pixel, E(f − x)² = E(f − y)² + 2 cov(f, y) − var(y). The covariance comes from one random
+probe: Ramani, Blu and Unser, "Monte-Carlo SURE", 2008. All is in the image's units, as PSNR is.
 """
 
 from collections.abc import Sequence
@@ -16,12 +16,14 @@ from gpdenoise.engine.progress import Progress
 from gpdenoise.engine.threads import run_all
 from gpdenoise.fitting.pieces import Piece
 from gpdenoise.models.model import Model
+from gpdenoise.noise.correlated import Camera
+from gpdenoise.noise.models import NoiseModel
 from gpdenoise.noise.transforms import local_mean
 
 _PROBE = 0.3  # of the noise. The response to less is lost among patches that swap their matches.
+_DRAWS = 24  # of the noise, which show its mean, its variance and its tails
 _WINDOW = 9  # pixels
-_BUSY = 0.3  # an estimate's local variance, over the noise's, at which it is half busy
-_DIVERGENCE_DOUBT = 0.15  # the most by which the base's squared error is taken to differ from it
+_ERROR_TO_COVARIANCE = (0.6, 1.5)
 _MOST_GAIN = 20.0  # as a ratio of squared errors: beyond, what is left is lost in the test's noise
 
 
@@ -31,11 +33,11 @@ class Verdict(NamedTuple):
 
 
 class _Scores(NamedTuple):
-    """For each pixel of each plane, in units of the noise's variance."""
+    """For each pixel of each sample, in units of the piece's mean noise variance."""
 
-    loss: Array  # the squared error plus the noise's variance, on average
-    divergence: Array
-    busyness: Array  # from 0 where the estimate is flat, to 1
+    saved: Array  # the base's squared error less the fitted model's, on average
+    error: Array  # the fitted model's, on average
+    covariance: Array  # of its result with the noise
 
 
 def judge(
@@ -47,63 +49,56 @@ def judge(
     progress: Progress,
 ) -> Verdict:
     """Neither model may have seen these pieces' noise."""
-
-    def work(job: tuple[Piece, int]) -> list[_Scores]:
-        return [_scores(model, *job) for model in (base, fitted)]
-
-    jobs = list(zip(pieces, rng.integers(2**31, size=len(pieces)).tolist(), strict=True))
-    old, new = zip(*run_all(work, jobs, workers, progress), strict=True)
-    saved = np.concatenate([(a.loss - b.loss).ravel() for a, b in zip(old, new, strict=True)])
-    before = _squared_error(old, [scores.busyness for scores in new])
-    after = max(before - saved.mean(), before / _MOST_GAIN)
+    jobs = list(zip(pieces, rng.spawn(len(pieces)), strict=True))
+    scores = run_all(lambda job: _scores((base, fitted), *job), jobs, workers, progress)
+    saved, error, covariance = (np.concatenate(x, None) for x in zip(*scores, strict=True))
+    # The error is a small difference from the noise's variance, which may be a little off. But a
+    # posterior mean's squared error is its covariance, and a good model's is near that.
+    after = np.clip(error.mean(), *(covariance.mean() * share for share in _ERROR_TO_COVARIANCE))
+    after = max(after, abs(saved.mean()) / _MOST_GAIN, 1e-12)
+    before = after + saved.mean()
     # Neighbouring pixels err together, but long runs of them do not.
     runs = np.array([run.mean() for run in np.array_split(saved, 32)])
     doubt = runs.std() / len(runs) ** 0.5 / max(abs(saved.mean()), 1e-12)
     return Verdict(float(10 * np.log10(before / after)) if before > 0 else 0.0, float(doubt))
 
 
-def _scores(model: Model, piece: Piece, seed: int) -> _Scores:
+def _scores(models: tuple[Model, Model], piece: Piece, rng: Generator) -> _Scores:
     assert piece.noise
     noise, pixels = piece.noise.model, piece.pixels
-    plain = solve_tile(model, pixels, noise, with_std=False)
-    level = _local_mean(pixels)
-    probe = (noise.draw(level, seed) - noise.draw(level, seed + 1)) * _PROBE / 2**0.5
+    solved = [solve_tile(model, pixels, noise, with_std=False) for model in models]
+    results = np.array([own.in_image_units()[0] for own in solved])
+    level = results.mean(0)
+    draws = np.array([noise.draw(level, rng) for _ in range(_DRAWS + 2)])
+    mean, variance = draws[2:].mean(0), draws[2:].var(0, ddof=1)
+    probe = (draws[0] - draws[1]) / 2**0.5
+    bounds = pixels.min((1, 2), keepdims=True), pixels.max((1, 2), keepdims=True)
+    if isinstance(noise, Camera):  # its results are means of what is seen, clipped or not
+        factor = _as_read(solved[0]) / np.maximum(local_mean(variance, _WINDOW), 1e-300)
+        seen, mean, variance, probe = pixels, level, variance * factor, probe * factor**0.5
+    else:
+        seen = _unclipped(pixels, bounds, results[1], noise, rng)
+        variance *= 1 + 1 / _DRAWS  # the mean has an error too
     # The probe takes the place of some of the noise, or the excess would be taken for detail.
-    probe -= (1 - (1 - _PROBE**2) ** 0.5) * (pixels - plain.frame.mean(plain.estimate))
-    # The extremes stay as they are, or clipped pixels would no longer be known for clipped.
-    low, high = (extreme(pixels, (1, 2), keepdims=True) for extreme in (np.min, np.max))
-    pushed = np.where((low < pixels) & (pixels < high), (pixels + probe).clip(low, high), pixels)
-    probed = solve_tile(model, pushed, noise, with_std=False)
-    (noisy, estimate), (other_noisy, other_estimate) = _uncentred(plain), _uncentred(probed)
-    push, response = other_noisy - noisy, other_estimate - estimate
-    divergence = push * response / (_local_mean(push**2) + 1e-3 * _PROBE**2)
-    contrast = np.abs(_local_mean(estimate**2) - _local_mean(estimate) ** 2)
-    loss = np.square(estimate - noisy) + 2 * divergence
-    return _Scores(loss, divergence, contrast / (contrast + _BUSY))
+    pushed = (mean + (1 - _PROBE**2) ** 0.5 * (seen - mean) + _PROBE * probe).clip(*bounds)
+    probed = [solve_tile(model, pushed, noise, with_std=False) for model in models]
+    covariances = probe * ([own.in_image_units()[0] for own in probed] - results) / _PROBE
+    errors = np.square(results - (seen - mean + level)) + 2 * covariances - variance
+    unit = variance.mean() + 1e-300
+    return _Scores((errors[0] - errors[1]) / unit, errors[1] / unit, covariances[1] / unit)
 
 
-def _local_mean(values: Array) -> Array:
-    return local_mean(values, _WINDOW)
+def _as_read(solved: Solved) -> Array:
+    """The noise's variance at each place, which a draw does not imitate."""
+    return solved.frame.std(np.ones_like(solved.estimate), solved.estimate) ** 2
 
 
-def _uncentred(solved: Solved) -> list[Array]:
-    noisy = solved.frame.noisy
-    return [solved.frame.cropped(x) + noisy.level for x in (noisy.planes, solved.estimate)]
-
-
-def _squared_error(scores: Sequence[_Scores], busyness: Sequence[Array]) -> float:
-    """Taking the noise's variance from the loss would need it to a part in a thousand.
-
-    But a posterior mean's squared error is its divergence, and both are small where the image is
-    flat. So only their difference is measured, from how it grows with busyness within each plane.
-    """
-    xx, xy = 1e-9, 0.0
-    for own, busy in zip(scores, busyness, strict=True):
-        x = busy - busy.mean((1, 2), keepdims=True)
-        xx, xy = xx + np.vdot(x, x), xy + np.vdot(x, own.loss - own.divergence)
-    pixels = sum(x.size for x in busyness)
-    divergence = sum(own.divergence.sum() for own in scores) / pixels
-    difference = xy / xx * sum(x.sum() for x in busyness) / pixels
-    # Noise that is uneven after all would pass for error.
-    most = _DIVERGENCE_DOUBT * abs(divergence)
-    return float(divergence + np.clip(difference, -most, most))
+def _unclipped(
+    pixels: Array, bounds: tuple[Array, Array], estimate: Array, noise: NoiseModel, rng: Generator
+) -> Array:
+    """Each pixel at a bound takes a value from beyond it, if the noise can reach there."""
+    seen, at_least, at_most = pixels, pixels == bounds[0], pixels == bounds[1]
+    for _ in range(_DRAWS):
+        drawn = noise.draw(estimate, rng)
+        seen = np.where(at_least & (drawn <= pixels) | at_most & (drawn >= pixels), drawn, seen)
+    return seen
