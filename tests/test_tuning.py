@@ -55,8 +55,7 @@ def test_the_gradient_foretells_the_loss_of_the_rewritten_graph(channels):
     def loss():
         return np.log(np.mean((estimate() - truth) ** 2) + LOSS_FLOOR) * truth.size / 2
 
-    in_integers = Network(NETWORK.grey, NETWORK.colour)(tile, [pilot])
-    assert np.std(estimate() - in_integers) < 0.02
+    assert np.std(estimate() - Network(NETWORK.grey, NETWORK.colour)(tile, [pilot])) < 0.002
     gradient = network.gradient([feed(tile.planes, pilot, tile.grain)], truth[None])
     names = list(network.weights)
     for name in names[:: len(names) // 5]:

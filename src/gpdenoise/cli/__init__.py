@@ -31,3 +31,6 @@ def tune_process() -> None:
     # Imports make many objects and no garbage, which Python would search often and again at exit.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
+    # Once it has freed a block this large, glibc keeps a tile's temporary arrays for the next, and
+    # does not return them to the system to fault them in again (mallopt(3), M_MMAP_THRESHOLD).
+    bytes(31 << 20)

@@ -61,10 +61,6 @@ class _Process:
                     self._limits.close()
 
 
-# Once it has freed a block this large, glibc keeps a tile's temporary arrays for the next, and does
-# not return them to the system to fault them in again (mallopt(3), M_MMAP_THRESHOLD).
-bytes(31 << 20)
-
 _process = _Process()
 serial_blas = _process.serial_blas
 if sys.platform != "win32":

@@ -1,6 +1,7 @@
 """Rewrite a network's ONNX graph."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -24,6 +25,10 @@ def constants(model: ModelProto) -> dict[str, Array]:
     tensors = _tensors(model)
     tensors |= {n.output[0]: n.attribute[0].t for n in model.graph.node if n.op_type == "Constant"}
     return {name: numpy_helper.to_array(tensor) for name, tensor in tensors.items()}
+
+
+def options(node: NodeProto) -> dict[str, Any]:
+    return {option.name: helper.get_attribute_value(option) for option in node.attribute}
 
 
 def in_floats(graph: bytes) -> ModelProto:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from onnx import NodeProto, helper
+from onnx import NodeProto
 
 from gpdenoise.arrays import Floats
 from gpdenoise.networks import graphs, layers
@@ -83,15 +83,19 @@ class Runner:
             case "Mul", "HardSigmoid" if (
                 gate := self._makers[last.input[0]]
             ).op_type == "Conv" and (gate.input[0] == node.input[0]):
-                slope = {"alpha": 0.2, "beta": 0.5} | _options(last)
+                slope = {"alpha": 0.2, "beta": 0.5} | graphs.options(last)
                 layer = self._convolution(gate, slope["alpha"], slope["beta"])
                 return _Layer(layer.gate, (node.input[0],), output, True)
-        raise ValueError(f"the network has a layer, {node.op_type}, that gpdenoise cannot run")
+        raise _unknown(node)
 
     def _convolution(
         self, node: NodeProto, gain: float = 1, shift: float = 0
     ) -> layers.Convolution:
         weight, bias = (np.float32(gain) * self._known[name] for name in node.input[1:])
+        stride, margin = (1, 1) if weight.shape[2] == 3 else (weight.shape[2], 0)
+        usual = {"strides": [stride] * 2, "pads": [margin] * 4, "dilations": [1, 1], "group": 1}
+        if any(graphs.options(node).get(name) != value for name, value in usual.items()):
+            raise _unknown(node)
         return layers.Convolution(np.moveaxis(weight, 1, 3), bias + np.float32(shift))
 
 
@@ -100,13 +104,13 @@ def runner(graph: bytes) -> Runner:
     return Runner(graph)
 
 
+def _unknown(node: NodeProto) -> ValueError:
+    return ValueError(f"the network has a layer, {node.op_type}, that gpdenoise cannot run")
+
+
 def _inputs(nodes: Iterable[NodeProto]) -> set[str]:
     return {name for node in nodes for name in node.input if name}
 
 
 def _inputs_of(later: Iterable[_Layer]) -> set[str]:
     return {name for layer in later for name in layer.inputs}
-
-
-def _options(node: NodeProto) -> dict:
-    return {option.name: helper.get_attribute_value(option) for option in node.attribute}

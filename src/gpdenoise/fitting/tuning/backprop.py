@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from onnx import helper
 
 from gpdenoise.arrays import Array, Floats
 from gpdenoise.fitting.tuning.operators import OPERATORS
@@ -27,14 +26,13 @@ class Tunable:
             if node.op_type == "Conv"
             for name in node.input[1:]
         }
-        self._tuned, self._nodes, fixed = set(self.weights), [], []
-        for node in nodes:
-            if self._tuned.isdisjoint(node.input):
-                fixed.append(node)
-                continue
-            self._tuned.update(node.output)
-            options = {option.name: helper.get_attribute_value(option) for option in node.attribute}
-            self._nodes.append((OPERATORS[node.op_type], list(node.input), options, node.output[0]))
+        self._tuned = graphs.downstream(nodes, self.weights)
+        fixed = [node for node in nodes if node.output[0] not in self._tuned]
+        self._nodes = [
+            (OPERATORS[node.op_type], list(node.input), graphs.options(node), node.output[0])
+            for node in nodes
+            if node.output[0] in self._tuned
+        ]
         used = {name for _, inputs, _, _ in self._nodes for name in inputs if name}
         self._features = sorted(used - self._tuned - set(self._constants))
         self._front = session(graphs.only(self._model, fixed, self._features))
