@@ -12,6 +12,9 @@ nav:
       - Camera raw: guides/raw.md
       - Microscopy: guides/microscopy.md
       - MRI: guides/mri.md
+      - Films and diffusion: guides/series.md
+      - Astronomy: guides/astronomy.md
+      - CT and electron microscopy: guides/ct-and-em.md
       - Documents: guides/documents.md
       - Your own kind of image: guides/fitting.md
   - Reference:

@@ -65,7 +65,7 @@ def write_kernels() -> None:
     network = gpdenoise.load_model("balanced").steps[1]
     peak = CHAINS * 1e6 / seconds(lambda: _multiply_adds(plane, np.float32(0.5), 1_000_000))
     work = {
-        "network, mostly in 8-bit integers": (
+        "network, counted as plain convolutions": (
             lambda: network(Observed.white(plane[None]), [plane[None]]),
             network_multiply_adds() * plane.size,
         ),
@@ -83,7 +83,7 @@ def write_kernels() -> None:
     table = [[name, f"{rate / 1e9:.0f}", f"{rate / peak:.0%}"] for name, rate in rates.items()]
     note = (
         f"One thread. The peak, {peak / 1e9:.0f} G multiply-adds a second, is that of a float32 "
-        "loop that never leaves the registers. Integers can pass it."
+        "loop that never leaves the registers. Winograd's method can pass it."
     )
     replace_table(PAGE, "kernels", ["kernel", "G multiply-adds a second", "of peak"], table, note)
 

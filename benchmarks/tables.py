@@ -9,6 +9,14 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
+def read_table(page: Path, name: str) -> dict[str, dict[str, str]]:
+    """Each row by its first cell, and its cells by their column's heading."""
+    text = page.read_text(encoding="utf-8").partition(f"<!-- table: {name} -->")[2]
+    lines = text.partition("<!-- end")[0].splitlines()
+    header, _, *rows = (line[2:-2].split(" | ") for line in lines if line.startswith("|"))
+    return {row[0]: dict(zip(header, row, strict=True)) for row in rows}
+
+
 def replace_table(
     page: Path, name: str, header: Sequence[str], rows: Iterable[Sequence[str]], note: str = ""
 ) -> None:

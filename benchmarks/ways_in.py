@@ -23,8 +23,10 @@ from skimage import data
 import gpdenoise
 from gpdenoise.engine.threads import core_count
 from gpdenoise.napari import compute
+from training.camera import photograph
 
 from .locations import DOCS, RUNS
+from .pictures import CAMERA
 from .speed import processor
 from .tables import replace_table
 
@@ -36,11 +38,11 @@ ENOUGH_SECONDS, ENOUGH_FOR_TARGETS, MOST_REPEATS = 0.5, 4, 20
 
 
 class Sizes(NamedTuple):
-    sides: tuple[int, ...] = (64, 512, 2048, 10_000)
+    sides: tuple[int, ...] = (64, 512, 2048, 8192)
     feature_side: int = 1024
     stack: tuple[int, int, int] = (16, 256, 256)
     photo: tuple[int, int] = (4000, 6000)
-    files: int = 10_000
+    files: int = 2000
 
 
 SMOKE = Sizes((64,), 64, (3, 32, 32), (120, 160), 12)
@@ -153,10 +155,9 @@ def warm_up(folder: Path, models: list[str]) -> None:
 
 
 def time_targets(sizes: Sizes, models: list[str], folder: Path) -> tuple[list[str], list]:
-    small, photo = folder / "small.png", folder / "photo.jpg"
+    small = folder / "small.png"
     Image.fromarray(noisy(data.astronaut(), (256, 256))).save(small)
-    Image.fromarray(noisy(data.coffee(), sizes.photo)).save(photo, quality=92)
-    tiny, megapixels = noisy(data.camera(), (64, 64)), np.prod(sizes.photo) / 1e6
+    tiny = noisy(data.camera(), (64, 64))
     trials = [
         ("`gpdenoise --help`", 0.3, partial(command, "--help")),
         ("`gpdenoise small.png`, 256×256 colour", 2, partial(command, small, "--overwrite")),
@@ -169,17 +170,25 @@ def time_targets(sizes: Sizes, models: list[str], folder: Path) -> tuple[list[st
             for model in models
             for sigma in (SIGMA, None)
         ),
-        (
-            f"`gpdenoise photo.jpg --model fast`, {megapixels:.3g} megapixels in colour",
-            8,
-            partial(command, photo, "--model", "fast", "--overwrite"),
-        ),
     ]
     rows = [
         [name, duration(best_seconds(call, ENOUGH_FOR_TARGETS)), duration(aim)]
         for name, aim, call in trials
     ]
     return ["job", "time", "target"], rows
+
+
+def time_photo(sizes: Sizes, models: list[str], folder: Path) -> tuple[list[str], list]:
+    shot = photograph(np.moveaxis(data.coffee(), -1, 0) / 1, np.random.default_rng(CAMERA))[1]
+    (height, width), path = sizes.photo, folder / "photo.jpg"
+    large = np.pad(shot, [(0, 0), (0, height), (0, width)], "symmetric")[:, :height, :width]
+    Image.fromarray(np.dstack(large.astype(np.uint8))).save(path, quality=92)
+    rows = []
+    for model in [*models, "best"] if "balanced" in models else models:
+        run = partial(command, path, "--model", model, "--overwrite")
+        given, read = (best_seconds(call) for call in (partial(run, "--sigma", 8), run))
+        rows.append([f"`{model}`", duration(read), duration(given), f"{read / given:.2f}"])
+    return ["model", "nothing set", "with `--sigma`", "ratio"], rows
 
 
 def time_sizes(sizes: Sizes, models: list[str], folder: Path) -> tuple[list[str], list]:
@@ -231,6 +240,7 @@ def time_files(sizes: Sizes, models: list[str], folder: Path) -> tuple[list[str]
 
 PARTS = {
     "targets": time_targets,
+    "photo": time_photo,
     "sizes": time_sizes,
     "features": time_features,
     "files": time_files,

@@ -8,11 +8,13 @@ import shutil
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 
+import mrcfile
 import nibabel
 import numpy as np
 import pytest
 import tifffile
 import zarr
+from astropy.io import fits
 from command import CLEAN, noisy, save
 from distributed import LocalCluster
 from glyphs import page
@@ -79,7 +81,7 @@ def stand_ins(tmp_path_factory):
             save(name, np.dstack(noisy(3)).astype(np.uint8))
         for name in ("noisy", "result", "page", "scans/a"):
             save(f"{name}.png")
-        for name in ("first.tif", "series/a.tif"):
+        for name in ("first.tif", "scan.tif", "series/a.tif"):
             save(name)
         save("clean.png", CLEAN.astype(np.uint8))
         rng = np.random.default_rng(0)
@@ -94,6 +96,9 @@ def stand_ins(tmp_path_factory):
         for name in ("stack.zarr", "plate.ome.zarr"):
             zarr.create_array(name, data=stack, dimension_names=tuple("tzyx"))
         nibabel.save(nibabel.Nifti1Image(stack[:, 0].T, np.eye(4)), "t1.nii.gz")
+        nibabel.save(nibabel.Nifti1Image(stack.T, np.eye(4)), "dwi.nii.gz")
+        fits.writeto("sky.fits", stack[0, 0])
+        mrcfile.write("tomogram.mrc", stack[:, 0])
         for depth, plane in enumerate(stack[:, 0]):
             write_slice(f"dicom/{depth}.dcm", plane, depth)
     return folder

@@ -11,6 +11,7 @@ from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import gpdenoise
+from benchmarks.classes.lines import count as count_lines
 from gpdenoise.api.examples import as_pieces
 from gpdenoise.api.fitting import fit_and_judge
 from gpdenoise.cli.fit import fit as command
@@ -150,6 +151,20 @@ def test_noisy_pairs_leave_out_snis_and_discount_their_own_noise():
     assert found.model.gain == pytest.approx(true_gain, abs=0.6)
     result = gpdenoise.posterior(shot(clean, 0), 20, model=found.model)
     assert np.std((result.mean - clean) / result.std) == pytest.approx(1, abs=0.25)
+
+
+def test_pairs_with_unnamed_noise_learn_a_weighing_and_draw_no_lines():
+    def shot(clean, seed):
+        grain = gaussian_filter(np.random.default_rng(seed).normal(size=clean.shape), 0.7)
+        return clean + 30 * grain / grain.std()
+
+    pages = [np.pad(page(seed, (9, 9)), 14, constant_values=230) for seed in range(8)]
+    found = judged(pages[1:], [shot(x, i) for i, x in enumerate(pages[1:])], sigma=None)
+    assert found.holds_examples
+    assert found.parts["weighing"] > 0.1
+    assert gain_on(pages[0], found.model, shot(pages[0], 99), None) > 3
+    blank = gpdenoise.denoise(shot(np.full((192, 192), 230.0), 98), model=found.model)
+    assert count_lines((blank - 230) / 30) == 0
 
 
 def test_shifted_and_relit_copies_are_related_and_never_split():

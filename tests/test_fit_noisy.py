@@ -86,5 +86,12 @@ def test_the_command_learns_from_a_folder_of_noisy_pages(tmp_path, capsys):
     assert np.mean(abs(fitted.mean - clean) < 1.96 * fitted.std) > 0.9
 
 
+def test_one_film_is_enough():
+    model = gpdenoise.fit([np.array(NOISY)], sigma=40, base="fast")
+    clean = page(99, (12, 12))
+    base, fitted = (gpdenoise.denoise(noisy(clean, 40, 99), 40, model=m) for m in (FAST, model))
+    assert gain(clean, base, fitted) > 3
+
+
 def test_one_noisy_photo_gives_the_base_back():
     assert gpdenoise.fit([noisy(data.camera()[:256, 128:384], 25)], base="fast") is FAST

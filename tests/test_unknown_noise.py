@@ -10,6 +10,7 @@ from skimage import data
 
 from gpdenoise import cells, denoise, estimate_noise, load_model, posterior
 from gpdenoise.noise import NoiseModel
+from gpdenoise.noise.two_tone import overstatement
 from training.camera import photograph
 
 GREY = data.astronaut()[:384, 64:448].reshape(192, 2, 192, 6).mean((1, 3))
@@ -145,6 +146,25 @@ def test_stripes_in_the_scene_stay(period):
     stripes = 10 * np.sin(2 * np.pi / period * np.arange(len(GREY)))[:, None]
     noisy = np.random.default_rng(0).normal(GREY + stripes, 8)
     assert np.mean((denoise(noisy) - GREY) * stripes) > 0.8 * np.mean(stripes**2)
+
+
+@MODELS
+@pytest.mark.parametrize("grain", [0, 0.7])
+@pytest.mark.parametrize("square", [2, 3])
+def test_a_code_with_no_flat_ground_is_not_taken_for_noise(square, grain, model):
+    rng = np.random.default_rng(0)
+    clean = 25 + 200.0 * rng.integers(2, size=(60, 60)).repeat(square, 0).repeat(square, 1)
+    noise = ndimage.gaussian_filter(rng.normal(size=clean.shape), grain)
+    noisy = clean + 10 * noise / noise.std()
+    assert gain(clean, noisy, denoise(noisy, model=model)) > -0.5
+
+
+def test_noise_is_not_taken_for_print_even_if_it_has_two_tones():
+    rng = np.random.default_rng(0)
+    grain = ndimage.gaussian_filter(rng.normal(size=Y.shape), 1)
+    for noise in (grain, rng.binomial(1, 0.3, Y.shape) / 1):
+        read = np.full(cells.pooled(noise).shape, np.log(noise.var()))
+        assert overstatement(noise, read).mean() < 0.01
 
 
 def test_a_tone_curve_does_not_darken_a_noisy_photo():

@@ -1,10 +1,11 @@
 """Score fitted models, and write the tables of docs/fitting.md and pictures under runs/classes.
 
-`table` fits the models that `time`, `slides` and `invention` use. `peers` fills in its columns.
+`table` fits the models that `time`, `slides`, `invention` and `lines` use, and `lines` also needs
+`noisy`'s. `peers` fills in the columns of `table`.
 """
 
 from ..locations import argument_parser
-from . import invention, noisy, poisson, scale, slides, table
+from . import invention, lines, noisy, poisson, scale, slides, table
 from .common import Bench
 
 PARTS = {
@@ -16,6 +17,7 @@ PARTS = {
     "slides": slides.run,
     "poisson": poisson.run,
     "invention": invention.run,
+    "lines": lines.run,
     "scale": scale.run,
 }
 

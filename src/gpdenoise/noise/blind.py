@@ -8,8 +8,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from gpdenoise.arrays import Array, Floats, mirrored_to
-from gpdenoise.cells import CELL
+from gpdenoise.cells import CELL, enlarged
 from gpdenoise.networks.runner import runner
+from gpdenoise.noise.two_tone import overstatement
 
 WEIGHTS = Path(__file__).with_name("blind.npz")
 GRAPHS = {1: "grey", 3: "colour"}  # by number of planes
@@ -40,9 +41,14 @@ def read(planes: Array) -> Reading:
     seen = mirrored_to(centred / unit, (height + -height % MULTIPLE, width + -width % MULTIPLE))
     (removed,), (logs,) = runner(_graph(len(planes)))({"noisy": seen[None]})
     logs = logs[:, : -(-height // CELL), : -(-width // CELL)].clip(min=2 * np.log(_FAINTEST))
-    logs = (logs + 2 * np.log(unit)).astype(np.float32)
     logs = logs.reshape(-1, len(planes), *logs.shape[1:])
-    return Reading(removed[:, :height, :width] * np.float64(unit), logs[0], logs[1], logs[2:])
+    removed = removed[:, :height, :width] * np.float64(unit)
+    if (excess := overstatement(centred[0] / unit, logs[1, 0])).any():
+        logs[:, 0] -= excess
+        logs[0, 0] += (logs[1, 0] - logs[0, 0]) * excess.clip(max=1)
+        removed[0] *= enlarged(np.exp(-excess), (height, width))
+    logs = (logs + 2 * np.log(unit)).astype(np.float32)
+    return Reading(removed, logs[0], logs[1], logs[2:])
 
 
 def _without_chroma(grey: Reading) -> Reading:
