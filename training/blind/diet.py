@@ -18,7 +18,7 @@ from training.diet import GREY, RichDiet
 from training.specimens import imaged, specimen
 from training.textures import texture
 
-_PRINTED_SHARE = 0.13
+_PRINTED_SHARE = 0.12
 
 
 class BlindDiet(RichDiet):
@@ -124,8 +124,7 @@ class BlindDiet(RichDiet):
         """Sharp, busy texture under faint noise, so that texture is not taken for noise."""
         clean = _in_channels(np.moveaxis(self._photo(rng, side), -1, 0), channels)
         if rng.random() < 0.15:
-            drawn = printed(rng, side) if rng.random() < 0.3 else drawing(rng, side).T
-            clean = _in_channels(drawn, channels)
+            clean = _in_channels(np.moveaxis(drawing(rng, side), -1, 0), channels)
             return clean, clean + rng.normal(0, log_uniform(rng, 0.01, 1), clean.shape)
         if rng.random() < 0.25:
             return instruments.grainy(rng, clean, (0.5, 5))

@@ -16,8 +16,9 @@ _LETTERS = list(string.ascii_letters + string.digits + " " * 10)
 
 
 def _code(rng: Generator, side: int) -> Array:
-    """Random squares, as in a QR code, perhaps set apart in groups, as glyphs are."""
-    size = rng.integers(1, 6) if rng.random() < 0.5 else log_uniform(rng, 1.5, 8)
+    """Random squares, as in a QR code. Smaller ones, which the network cannot tell from noise,
+    would teach it to leave all print alone."""
+    size = log_uniform(rng, 5, 40)
     angle = rng.choice([0, 0, 0.03, 1]) * rng.normal()
     y, x = (np.indices((_FINE * side,) * 2, np.float32) + 0.5) / np.float32(_FINE * size)
     rows, columns = (
@@ -25,13 +26,11 @@ def _code(rng: Generator, side: int) -> Array:
         for a, b in ((y, x), (x, -y))
     )
     squares = rng.random((256, 256)) < rng.uniform(0.3, 0.7)
-    if rng.random() < 0.3:
-        squares[:: (gap := rng.integers(4, 9))] = squares[:, ::gap] = False
     return squares[rows, columns]
 
 
 def _halftone(rng: Generator, side: int) -> Array:
-    period, angle = _FINE * log_uniform(rng, 3, 10), rng.uniform(0, np.pi)
+    period, angle = _FINE * log_uniform(rng, 4, 10), rng.uniform(0, np.pi)
     y, x = np.indices((_FINE * side,) * 2, np.float32) * np.float32(2 * np.pi / period)
     screen = sum(np.cos(y * np.cos(a) + x * np.sin(a)) for a in (angle, angle + np.pi / 2))
     tone = clouds(rng, side, log_uniform(rng, 10, 80)).repeat(_FINE, 0).repeat(_FINE, 1)
@@ -39,7 +38,7 @@ def _halftone(rng: Generator, side: int) -> Array:
 
 
 def _lettering(rng: Generator, side: int) -> Array:
-    height = int(_FINE * log_uniform(rng, 7, 45))
+    height = int(_FINE * log_uniform(rng, 10, 50))
     page = Image.new("L", (_FINE * side,) * 2)
     draw, font = ImageDraw.Draw(page), ImageFont.load_default(height)
     boldness = int(rng.integers(0, 2 + height // 25))
@@ -51,7 +50,7 @@ def _lettering(rng: Generator, side: int) -> Array:
 
 def printed(rng: Generator, side: int) -> Array:
     """RGB as (3, y, x), from 0 to 255."""
-    fine = (_code, _halftone, _lettering)[rng.choice(3, p=(0.4, 0.12, 0.48))](rng, side)
+    fine = (_code, _halftone, _lettering)[rng.choice(3, p=(0.3, 0.06, 0.64))](rng, side)
     ink = fine.reshape(side, _FINE, side, _FINE).mean((1, 3))
     ink = gaussian_filter(ink, rng.choice([0, 0, 0.4, 0.7]))
     dark, light = (
