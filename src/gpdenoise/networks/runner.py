@@ -38,7 +38,11 @@ class Runner:
         wanted = _inputs(back) - {name for node in back for name in node.output} - set(self._known)
         self._results, self._passed = sorted(wanted & inner), sorted(wanted - inner)
         self._layers = list(self._planned(self._results, inner, set()))
-        self._features = sorted({x for layer in self._layers for x in layer.inputs} - inner)
+        self._needed_after = [
+            _inputs_of(self._layers[position + 1 :]).union(self._results)
+            for position in range(len(self._layers))
+        ]
+        self._features = sorted(_inputs_of(self._layers) - inner)
         self._made = sorted({*self._features, *self._passed} & set(self._makers))
         self._front = session(graphs.only(model, front, self._made))
         outputs = [value.name for value in model.graph.output]
@@ -48,8 +52,7 @@ class Runner:
         made = feed | dict(zip(self._made, self._front.run(None, feed), strict=True))
         values = {name: layers.widened(np.moveaxis(made[name], 1, 3)) for name in self._features}
         made = {name: made[name] for name in self._passed}
-        for position, layer in enumerate(self._layers):
-            needed = _inputs_of(self._layers[position + 1 :]).union(self._results)
+        for layer, needed in zip(self._layers, self._needed_after, strict=True):
             *inputs, last = map(values.__getitem__, layer.inputs)
             if layer.overwrites and layer.inputs[-1] in needed.union(layer.inputs[:-1]):
                 last = last.copy()
@@ -80,12 +83,12 @@ class Runner:
                 return _Layer(self._convolution(last), (last.input[0], node.input[0]), output, True)
             case "Add", "Resize":
                 return _Layer(layers.add_enlarged, (last.input[0], node.input[0]), output, True)
-            case "Mul", "HardSigmoid" if (
-                gate := self._makers[last.input[0]]
-            ).op_type == "Conv" and (gate.input[0] == node.input[0]):
-                slope = {"alpha": 0.2, "beta": 0.5} | graphs.options(last)
-                layer = self._convolution(gate, slope["alpha"], slope["beta"])
-                return _Layer(layer.gate, (node.input[0],), output, True)
+            case "Mul", "HardSigmoid":
+                gate = self._makers.get(last.input[0], NodeProto())
+                if gate.op_type == "Conv" and gate.input[0] == node.input[0]:
+                    slope = {"alpha": 0.2, "beta": 0.5} | graphs.options(last)
+                    layer = self._convolution(gate, slope["alpha"], slope["beta"])
+                    return _Layer(layer.gate, (node.input[0],), output, True)
         raise _unknown(node)
 
     def _convolution(
