@@ -69,12 +69,20 @@ def _grit(rng: Generator, side: int) -> Array:
     return (grains - grains.mean()) * patches * rng.choice([1, 1, -1])
 
 
-_KINDS = {_packed: 0.17, _relief: 0.22, _weave: 0.13, _fur: 0.32, _grit: 0.16}
+# Shares in a specimen, and in a photo, where grit looks like noise that follows the level.
+_KINDS = {
+    _packed: (0.25, 0.2),
+    _relief: (0.18, 0.27),
+    _weave: (0.12, 0.15),
+    _fur: (0.15, 0.38),
+    _grit: (0.3, 0),
+}
 
 
 def texture(rng: Generator, side: int, scene: Array | None = None) -> Array:
     """One of any kind, over all of the picture or a part, which may be a thing in `scene`."""
-    field = list(_KINDS)[rng.choice(len(_KINDS), p=list(_KINDS.values()))](rng, side)
+    shares = [share[scene is not None] for share in _KINDS.values()]
+    field = list(_KINDS)[rng.choice(len(_KINDS), p=shares)](rng, side)
     ground = clouds(rng, side, 70, 4)
     if scene is not None and rng.random() < 0.6:
         ground = gaussian_filter(np.tensordot(rng.normal(size=len(scene)), scene, 1), 2)

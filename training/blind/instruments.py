@@ -142,9 +142,11 @@ def grainy(
     noise *= log_uniform(rng, *strength) * np.exp(
         rng.choice([0, 0.3]) * rng.normal(size=(len(scene), 1, 1))
     )
-    match rng.integers(6):
+    match rng.integers(7):
         case 0:
-            noise *= (scene.clip(0) / 128 + log_uniform(rng, 0.01, 0.5)) ** rng.uniform(-0.6, 1)
+            noise *= (scene.clip(0) / 128 + log_uniform(rng, 0.01, 0.5)) ** rng.uniform(-0.4, 1)
+        case 3 | 4:  # a tone curve leaves the most in the shadows
+            noise *= np.exp(rng.uniform(0.2, 0.9) * (1 - scene.clip(30, 255) / 128))
         case 1:
             noise *= np.exp(rng.uniform(0.1, 0.6) * clouds(rng, side, 100, 4))
         case 2:  # a border, with little noise of its own
