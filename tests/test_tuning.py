@@ -1,5 +1,7 @@
 """Training without PyTorch: each part against its definition, or against ONNX Runtime."""
 
+from itertools import count
+
 import numpy as np
 import pytest
 from glyphs import gain, noisy, page
@@ -68,20 +70,37 @@ def test_the_gradient_foretells_the_loss_of_the_rewritten_graph(channels):
         assert losses[0] - losses[1] == pytest.approx(2 * np.vdot(gradient[name], way), rel=0.15)
 
 
-def test_a_short_tuning_gains_on_a_new_page_whatever_the_workers():
+def test_one_wild_gradient_does_not_spoil_a_tuning(monkeypatch):
+    calls, plain = count(), Tunable.gradient
+
+    def gradient(self, feeds, truth):
+        found = plain(self, feeds, truth)
+        if next(calls) != 6:
+            return found
+        rng = np.random.default_rng(0)
+        return {name: 1e6 * rng.standard_normal(x.shape, np.float32) for name, x in found.items()}
+
+    monkeypatch.setattr(Tunable, "gradient", gradient)
+    assert gain_of(tuned(1)) > 1
+
+
+def tuned(workers):
     pieces = [Piece(page(seed)[None], seed) for seed in range(6)]
-    trials = Trials(pieces, lambda rng: Gaussian(40), BASE.tiling)
-    one, two = (
-        Tuning(trials, workers, unreported).tuned(
-            BASE.steps, np.arange(6), 1e6, np.random.default_rng(0)
-        )
-        for workers in (1, 2)
-    )
-    assert one == two
-    assert one.colour is NETWORK.colour
+    tuning = Tuning(Trials(pieces, lambda rng: Gaussian(40), BASE.tiling), workers, unreported)
+    return tuning.tuned(BASE.steps, np.arange(6), 4.2e5, np.random.default_rng(0))
+
+
+def gain_of(network):
     clean = page(99, (8, 8))
     before, after = (
         gpdenoise.denoise(noisy(clean), 40, model=gpdenoise.Model((BASE.steps[0], x), BASE.tiling))
-        for x in (NETWORK, one)
+        for x in (NETWORK, network)
     )
-    assert gain(clean, before, after) > 1
+    return gain(clean, before, after)
+
+
+def test_a_short_tuning_gains_on_a_new_page_whatever_the_workers():
+    one = tuned(1)
+    assert one == tuned(2)
+    assert one.colour is NETWORK.colour
+    assert gain_of(one) > 1

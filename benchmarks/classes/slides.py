@@ -5,6 +5,8 @@ from functools import partial
 import gpdenoise
 from gpdenoise import estimators
 from gpdenoise.engine.tiling import Tiling
+from gpdenoise.steps.bm3d import PILOT
+from gpdenoise.steps.snis.sampling import Snis
 from training.priors import fit_class_epll
 
 from .. import quality
@@ -26,11 +28,13 @@ def run(bench: Bench) -> None:
     with Worker("bm3d") as bm3d:
         for name, (label, published) in PUBLISHED.items():
             sigma, images = SIGMAS[name], bench.images(name, "test")[:: EVERY[name]]
-            model, prior = bench.model(name), fit_class_epll(bench.images(name, "train"), sigma)
+            examples, model = bench.images(name, "train"), bench.model(name)
+            prior = fit_class_epll(examples, sigma)
+            alone = gpdenoise.Model((PILOT, Snis(estimators._bank_of(examples))), Tiling())
             ours = {
                 "EPLL": partial(estimators.epll, workers=bench.workers),
                 "class EPLL": bench.denoiser(gpdenoise.Model((prior,), Tiling())),
-                "SNIS": partial(estimators.snis, model=model, workers=bench.workers),
+                "SNIS": bench.denoiser(alone),
                 "fitted": bench.denoiser(model),
             }
             scores = [quality.measure(bm3d, images, sigma)]

@@ -49,7 +49,7 @@ class ClassPlan:
     base: Model
     estimators: Sequence[Step] = ()
     pixels: float = 2e6  # of noisy tiles to fit on
-    tuning_pixels: float = 7e6  # for the network to learn from
+    tuning_pixels: float = 14e6  # for the network to learn from
     bank: BankPlan = field(default_factory=BankPlan)
 
     @property

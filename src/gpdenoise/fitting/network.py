@@ -1,5 +1,7 @@
 """Train the base model's network a little further, on the class's own examples."""
 
+import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,12 +20,13 @@ from gpdenoise.steps import Step, estimates
 from gpdenoise.steps.network import Network, feed
 
 _RATE = 0.002
+_STEEPEST = 1.5  # a gradient, over the median of those so far
 _SIDE = 96
 # An update sums this many parts, whatever the number of workers, so that its bits never differ.
 _PARTS, _PART_PIXELS = 2, 16_000
 _FOREIGN_SHARE = 0.16  # of the crops, so that it goes on keeping what no example has
 # Over the examples, at most. Beyond, the network learns them by heart, and a twin's noise too.
-_PASSES, _TWIN_PASSES = 16, 4
+_PASSES, _TWIN_PASSES = 32, 4
 _FEWEST_UPDATES = 8
 
 
@@ -71,11 +74,16 @@ class Tuning:
         def work(part_rng: Generator) -> list[dict[str, Floats]]:
             return list(map(gradient_of, self._crops(own, part_rng)))
 
+        norms: list[float] = []
         for update in range(updates):
             parts = run_all(work, rng.spawn(_PARTS), self.workers)
             gradients = [gradient for part in parts for gradient in part]
+            summed = {name: reduce(np.add, (x[name] for x in gradients)) for name in optimisers}
+            norms.append(math.sqrt(sum(float(np.vdot(x, x)) for x in summed.values())))
+            # One wild crop would otherwise throw the network off for good.
+            share = min(_STEEPEST * statistics.median(norms) / max(norms[-1], 1e-30), 1)
             for name, optimiser in optimisers.items():
-                optimiser.update(reduce(np.add, (gradient[name] for gradient in gradients)))
+                optimiser.update(share * summed[name])
             self.progress(update + 1, updates)
 
     def _crops(self, chosen: list[int], rng: Generator) -> Iterable[list[Trial]]:

@@ -15,7 +15,8 @@ from gpdenoise.fitting.pooling import pooled
 from gpdenoise.fitting.risk import judge
 
 _HELD_BACK_SHARE = 0.1
-_EFFORT = 0.5  # of a fit to clean examples: more would only learn the estimates' faults
+# Of a fit to clean examples: more would only learn the estimates' faults.
+_EFFORT, _TUNING_EFFORT = 0.5, 0.25
 _SURE_GAIN = 0.3  # dB: noise that is not quite as measured can fake less
 _MOST_DOUBT = 1 / 3
 
@@ -38,7 +39,7 @@ def fit_noisy(
     if used:
         estimates = pooled(used, plan.base, rng, workers, progress)
         plan = replace(
-            plan, pixels=_EFFORT * plan.pixels, tuning_pixels=_EFFORT * plan.tuning_pixels
+            plan, pixels=_EFFORT * plan.pixels, tuning_pixels=_TUNING_EFFORT * plan.tuning_pixels
         )
         fitted = plan.fit(estimates, groups, None, rng, workers, progress).model
         if fitted.gain:
