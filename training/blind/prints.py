@@ -9,9 +9,11 @@ from scipy.ndimage import gaussian_filter
 
 from gpdenoise.arrays import Array
 from gpdenoise.fitting.synthetic import log_uniform
+from training.text import font_path
 from training.textures import clouds
 
 _FINE = 3  # ink is laid this much larger, then reduced
+_FONTS = ("DejaVuSans", "DejaVuSerif", "STIXGeneral", "STIXGeneralItalic")
 _LETTERS = list(string.ascii_letters + string.digits + " " * 10)
 
 
@@ -40,9 +42,9 @@ def _halftone(rng: Generator, side: int) -> Array:
 def _lettering(rng: Generator, side: int) -> Array:
     height = int(_FINE * log_uniform(rng, 10, 50))
     page = Image.new("L", (_FINE * side,) * 2)
-    draw, font = ImageDraw.Draw(page), ImageFont.load_default(height)
-    boldness = int(rng.integers(0, 2 + height // 25))
-    for top in range(-height // 2, page.height, int(height * rng.uniform(0.9, 1.5))):
+    draw, font = ImageDraw.Draw(page), ImageFont.truetype(font_path(rng.choice(_FONTS)), height)
+    boldness = int(rng.integers(0, 2 + height // 25)) * (rng.random() < 0.3)
+    for top in range(-height // 2, page.height, int(height * rng.uniform(1, 1.7))):
         line = "".join(rng.choice(_LETTERS, 3 + 2 * page.width // height))
         draw.text((-int(rng.integers(height)), top), line, 255, font, stroke_width=boldness)
     return np.asarray(page) / 255
@@ -50,7 +52,7 @@ def _lettering(rng: Generator, side: int) -> Array:
 
 def printed(rng: Generator, side: int) -> Array:
     """RGB as (3, y, x), from 0 to 255."""
-    fine = (_code, _halftone, _lettering)[rng.choice(3, p=(0.3, 0.06, 0.64))](rng, side)
+    fine = (_code, _halftone, _lettering)[rng.choice(3, p=(0.22, 0.05, 0.73))](rng, side)
     ink = fine.reshape(side, _FINE, side, _FINE).mean((1, 3))
     ink = gaussian_filter(ink, rng.choice([0, 0, 0.4, 0.7]))
     dark, light = (
