@@ -13,6 +13,7 @@ from ..tables import replace_table
 from .common import PAGE, Bench
 
 COUNT, SIDE = 1000, 1000
+CELL = SIDE // 4
 
 
 def run(bench: Bench) -> None:
@@ -24,9 +25,10 @@ def run(bench: Bench) -> None:
         folder, model = Path(scratch, "examples"), Path(scratch, "model.gpd")
         folder.mkdir()
         for number in range(COUNT):
-            chosen = [pages[index] for index in rng.integers(len(pages), size=8)]
-            columns = [np.vstack(half)[:SIDE] for half in (chosen[:4], chosen[4:])]
-            Image.fromarray(np.hstack(columns)[:, :SIDE]).save(folder / f"{number:04}.tif")
+            chosen = [pages[index][:CELL, :CELL] for index in rng.integers(len(pages), size=16)]
+            cells = [np.pad(x, [(0, CELL - side) for side in x.shape], "wrap") for x in chosen]
+            collage = np.block([cells[row : row + 4] for row in range(0, 16, 4)])
+            Image.fromarray(collage).save(folder / f"{number:04}.tif")
         command = [sys.executable, "-m", "gpdenoise", "fit", folder, "-o", model]
         subprocess.run(
             command + ["--workers", str(bench.workers)] * bool(bench.workers), check=True
