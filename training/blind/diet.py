@@ -25,13 +25,13 @@ class BlindDiet(RichDiet):
     def __init__(self, folder: Path, *, validation: bool = False) -> None:
         super().__init__(folder, validation=validation, drawn_share=0.12)
         self.kinds = {  # with their shares of the grey pictures, and of the colour ones
-            self._camera: (0.14, 0.66),
-            self._microscope: (0.28, 0.04),
+            self._camera: (0.17, 0.66),
+            self._microscope: (0.31, 0.04),
             self._surface: (0.09, 0),
             self._scan: (0.06, 0),
-            self._grain: (0.2, 0.19),
+            self._grain: (0.24, 0.19),
             self._linear: (0.03, 0.03),
-            self._nearly_clean: (0.2, 0.08),
+            self._nearly_clean: (0.1, 0.08),
         }
 
     def pair(self, rng: Generator, side: int, channels: int, clean_share: float = 0) -> Floats:
@@ -111,7 +111,7 @@ class BlindDiet(RichDiet):
         scene = self._picture(rng, side, channels, float(rng.choice([1, 1, rng.uniform(1, 3)])))
         if rng.random() < 0.08:  # barely there, as a particle is in ice
             scene = 128 + (scene - scene.mean()) * log_uniform(rng, 0.01, 0.2)
-        clean, noisy = instruments.grainy(rng, scene, (2.5, 50), smeared_share=0.5)
+        clean, noisy = instruments.grainy(rng, scene, (2.5, 50), smeared_share=0.62)
         if rng.random() < 0.3 and np.mean((clean < 0) | (clean > 255)) < 0.01:
             clean, noisy = instruments.clipped(clean, noisy, 0, 255)
             noisy = _in_channels(saved(np.broadcast_to(noisy, (3, side, side)), rng), channels)
