@@ -161,7 +161,7 @@ def test_pairs_with_unnamed_noise_learn_a_weighing_and_draw_no_lines():
     pages = [np.pad(page(seed, (9, 9)), 14, constant_values=230) for seed in range(8)]
     found = judged(pages[1:], [shot(x, i) for i, x in enumerate(pages[1:])], sigma=None)
     assert found.holds_examples
-    assert found.parts["weighing"] > 0.1
+    assert found.parts["weighing"] > 0.3
     assert gain_on(pages[0], found.model, shot(pages[0], 99), None) > 3
     blank = gpdenoise.denoise(shot(np.full((192, 192), 230.0), 98), model=found.model)
     assert count_lines((blank - 230) / 30) == 0

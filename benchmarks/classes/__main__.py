@@ -1,6 +1,6 @@
 """Score fitted models, and write the tables of docs/fitting.md and pictures under runs/classes.
 
-`table` fits the models that `time`, `slides`, `invention` and `lines` use, and `lines` also needs
+`table` fits the models that `slides`, `invention` and `lines` use, and `lines` also needs
 `noisy`'s. `peers` fills in the columns of `table`.
 """
 
@@ -10,7 +10,6 @@ from .common import Bench
 
 PARTS = {
     "table": table.fitted,
-    "time": table.timed,
     "peers": table.peers,
     "text": table.built_in_text,
     "noisy": noisy.run,

@@ -1,8 +1,6 @@
 """Each class's test folder, under a model fitted on its train folder."""
 
 import time
-import timeit
-from functools import partial
 
 import numpy as np
 
@@ -51,19 +49,6 @@ def _rows(bench: Bench, name: str, sigma: float) -> tuple[list[str], list[str]]:
     parts += ["yes" if outcome.holds_examples else "no"]
     print(*row, *parts, flush=True)
     return row, parts
-
-
-def timed(bench: Bench) -> None:
-    """The models that `fitted` saved, against `bm3d`. It needs a quiet machine."""
-    shares = []
-    with Worker("bm3d") as bm3d:
-        for name, sigma in SIGMAS.items():
-            noisy = add_noise(bench.images(name, "test")[0], sigma, 0)
-            call = partial(gpdenoise.denoise, noisy, sigma, model=bench.model(name), workers=1)
-            ours = min(timeit.repeat(call, number=1, repeat=2))
-            shares.append(f"{ours / min(bm3d.timed(noisy, sigma)[1] for _ in range(2)):.2f}")
-    note = "A fitted model's time over `bm3d`'s, on the first test image: one thread, best of two."
-    replace_table(PAGE, "time", list(SIGMAS), [shares], note)
 
 
 def peers(bench: Bench) -> None:

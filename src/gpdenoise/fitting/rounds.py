@@ -23,6 +23,7 @@ from gpdenoise.steps.snis.sampling import Snis
 from gpdenoise.steps.weighing import Weighing
 
 WORTH_KEEPING = 0.1  # dB on the held-back examples
+_WORTH_REWEIGHING = 0.3  # weights of its own cost a model about 0.2 dB on another instrument
 # Of the noise's. Where the examples are blank, a new image may hold detail too faint to be seen.
 _LEAST_STD = 0.06
 
@@ -107,7 +108,7 @@ class Rounds(Chain):
         if self.judges[0].noise_share:  # a noisy target would widen the error bars
             own = replace(own, variance=inherited.variance)
         gain = self.parts["weighing"] = self.error(-1, inherited) - self.error(-1, own)
-        return own if gain > WORTH_KEEPING else inherited
+        return own if gain > _WORTH_REWEIGHING else inherited
 
     def _with_clean_truth(self, stage: Inductive, trial: Trial) -> Sample:
         """A noisy target gives way to one that errs by as much as the clean image would."""
