@@ -21,6 +21,7 @@ from PIL import Image
 from skimage import data
 
 import gpdenoise
+from gpdenoise.api.denoising import Request
 from gpdenoise.engine.threads import core_count
 from gpdenoise.napari import compute
 from training.camera import photograph
@@ -123,8 +124,8 @@ def through_dask(job: Job, folder: Path) -> float:
 
 
 def through_napari(job: Job, folder: Path) -> float:
-    settings = compute.Settings(job.axes, job.model, job.sigma, with_std=job.std)
-    return best_seconds(partial(compute.whole, [job.pixels], settings, False, lambda share: None))
+    request = Request(job.axes, job.model, job.sigma, with_std=job.std)
+    return best_seconds(partial(compute.whole, [job.pixels], request, False, lambda share: None))
 
 
 WAYS = {
