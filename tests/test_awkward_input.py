@@ -213,7 +213,9 @@ def test_results_come_in_the_order_of_the_jobs():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("method", {"fork", "spawn"} & set(multiprocessing.get_all_start_methods()))
+@pytest.mark.parametrize(
+    "method", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods()))
+)
 def test_child_processes_get_the_same_bits(method):
     expected = denoise(GREY)
     with multiprocessing.get_context(method).Pool(1) as pool:
